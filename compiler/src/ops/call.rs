@@ -117,24 +117,29 @@ impl<'a> Call<'a> {
     }
 
     /// An input that must be known at build time.
-    pub fn ints(&self, g: &Builder, input: usize) -> Result<Vec<i64>> {
+    pub fn ints(&self, builder: &Builder, input: usize) -> Result<Vec<i64>> {
         let view = self.view(input)?;
         ensure!(!view.dtype.is_float(), "input {input} must hold integers, not {}", view.dtype);
 
-        Ok(g.values(&view).ok_or_else(|| self.not_constant(input))?.into_iter().map(|number| number.int()).collect())
+        Ok(builder
+            .values(&view)
+            .ok_or_else(|| self.not_constant(input))?
+            .into_iter()
+            .map(|number| number.int())
+            .collect())
     }
 
-    pub fn int(&self, g: &Builder, input: usize) -> Result<i64> {
-        let &[value] = &self.ints(g, input)?[..] else { bail!("input {input} must hold one number") };
+    pub fn int(&self, builder: &Builder, input: usize) -> Result<i64> {
+        let &[value] = &self.ints(builder, input)?[..] else { bail!("input {input} must hold one number") };
         Ok(value)
     }
 
-    pub fn count(&self, g: &Builder, input: usize) -> Result<usize> {
-        Ok(lengths(&[self.int(g, input)?])?[0])
+    pub fn count(&self, builder: &Builder, input: usize) -> Result<usize> {
+        Ok(lengths(&[self.int(builder, input)?])?[0])
     }
 
-    pub fn sizes(&self, g: &Builder, input: usize) -> Result<Vec<usize>> {
-        let sizes = lengths(&self.ints(g, input)?)?;
+    pub fn sizes(&self, builder: &Builder, input: usize) -> Result<Vec<usize>> {
+        let sizes = lengths(&self.ints(builder, input)?)?;
         ensure!(sizes.len() <= 2 * limits::RANK, "input {input} describes more than {} axes", limits::RANK);
         Ok(sizes)
     }

@@ -12,7 +12,7 @@ pub fn call(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
         lowering.options.custom_operators.iter().find(|custom| Opcode::Custom(&custom.name) == call.operator.opcode);
     let custom = supplied.ok_or_else(|| error!("no function is supplied for it"))?;
     ensure!(call.items.len() + call.operator.outputs.len() <= PORTS, "it is past the limit of {PORTS} operands");
-    lowering.g.budget.spend(Cost::Constants, 16 * call.operator.custom_options.len())?;
+    lowering.builder.budget.spend(Cost::Constants, 16 * call.operator.custom_options.len())?;
     let output = |output: usize| {
         let tensor = call.output(output)?;
         let declared = (tensor.has_rank && tensor.open_axes.is_empty()).then_some(&tensor.shape);
@@ -25,5 +25,5 @@ pub fn call(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
     let present = (0..call.items.len()).filter(|&input| call.has(input));
     let inputs = present.map(|input| Ok(call.input(input)?.view)).collect::<Result<Vec<_>>>()?;
     let function = Callee::Custom { path: custom.function.clone(), options: call.operator.custom_options.to_vec() };
-    Ok(lowering.g.call(function, &inputs, &outputs)?.into_iter().map(Item::Tensor).collect())
+    Ok(lowering.builder.call(function, &inputs, &outputs)?.into_iter().map(Item::Tensor).collect())
 }

@@ -17,39 +17,39 @@ fn windows(call: &Call) -> Result<(Tensor, Vec<Window>, Activation)> {
 }
 
 fn pooled(
-    g: &mut Builder,
+    builder: &mut Builder,
     x: &View,
     windows: &[Window],
     family: [Op; 4],
     border: &Expr,
     term: impl Fn(&Expr) -> Expr,
 ) -> Result<Expr> {
-    let cells = patches(&padded(g, x, windows, border)?, windows);
-    let reduced = g.reduce(family, &term(&g.read(&cells)), &[4, 5])?;
-    Ok(g.read(&reduced.permute(&[0, 1, 2, 3])))
+    let cells = patches(&padded(builder, x, windows, border)?, windows);
+    let reduced = builder.reduce(family, &term(&builder.read(&cells)), &[4, 5])?;
+    Ok(builder.read(&reduced.permute(&[0, 1, 2, 3])))
 }
 
 /// How many cells of each window are inside the input.
-fn cell_counts(g: &mut Builder, x: &View, windows: &[Window]) -> Result<Expr> {
+fn cell_counts(builder: &mut Builder, x: &View, windows: &[Window]) -> Result<Expr> {
     windows.iter().zip(1..).try_fold(Expr::int(1), |product, (window, axis)| {
         let inside = |position: usize| {
             let start = position * window.stride;
             ((start + window.size).min(window.before + x.dims[axis]) - start.max(window.before)) as i64
         };
-        let counts = g.ints(DType::I32, (0..window.count).map(inside))?;
-        Ok(product * g.read(&counts.along(axis, 4)))
+        let counts = builder.ints(DType::I32, (0..window.count).map(inside))?;
+        Ok(product * builder.read(&counts.along(axis, 4)))
     })
 }
 
-fn finish(g: &mut Builder, call: &Call, x: &Tensor, activation: Activation, value: &Expr) -> Result<View> {
+fn finish(builder: &mut Builder, call: &Call, x: &Tensor, activation: Activation, value: &Expr) -> Result<View> {
     if !x.is_quantized() {
-        return g.map(x.dtype, &activation.clamp(value)?);
+        return builder.map(x.dtype, &activation.clamp(value)?);
     }
     let (low, high) = call.output_affine()?.limits(activation.bounds()?);
-    g.map(x.dtype, &value.clamp(low, high))
+    builder.map(x.dtype, &value.clamp(low, high))
 }
 
-pub fn max(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn max(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, windows, activation) = windows(call)?;
     let lowest =
         if x.dtype.is_float() { Expr::float(f32::NEG_INFINITY) } else { Expr::literal(Number::I64(x.dtype.range().0)) };
@@ -61,18 +61,18 @@ pub fn max(g: &mut Builder, call: &Call) -> Result<View> {
         vec![windows]
     };
     let largest = passes.iter().try_fold(x.view.clone(), |x, windows| {
-        let largest = pooled(g, &x, windows, Op::MAX, &lowest, Expr::clone)?;
-        g.map(x.dtype, &largest)
+        let largest = pooled(builder, &x, windows, Op::MAX, &lowest, Expr::clone)?;
+        builder.map(x.dtype, &largest)
     })?;
-    finish(g, call, &x, activation, &g.read(&largest))
+    finish(builder, call, &x, activation, &builder.read(&largest))
 }
 
-pub fn average(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn average(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, windows, activation) = windows(call)?;
     // The factor leaves room for rounding.
     let cells = 2 * windows[0].size * windows[1].size;
-    let sum = pooled(g, &x, &windows, Op::ADD, &Expr::int(0), |value| value.summable(cells))?;
-    let count = cell_counts(g, &x, &windows)?.to(sum.lane());
+    let sum = pooled(builder, &x, &windows, Op::ADD, &Expr::int(0), |value| value.summable(cells))?;
+    let count = cell_counts(builder, &x, &windows)?.to(sum.lane());
     let mean = if x.dtype.is_float() {
         sum / count
     } else {
@@ -84,19 +84,19 @@ pub fn average(g: &mut Builder, call: &Call) -> Result<View> {
             nudged / count
         }
     };
-    finish(g, call, &x, activation, &mean)
+    finish(builder, call, &x, activation, &mean)
 }
 
-pub fn l2(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn l2(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, windows, activation) = windows(call)?;
-    let squares = pooled(g, &x, &windows, Op::ADD, &Expr::int(0), Expr::square)?;
-    let root = (squares / cell_counts(g, &x, &windows)?.to(Lane::F32)).then(Op::Sqrt);
-    finish(g, call, &x, activation, &root)
+    let squares = pooled(builder, &x, &windows, Op::ADD, &Expr::int(0), Expr::square)?;
+    let root = (squares / cell_counts(builder, &x, &windows)?.to(Lane::F32)).then(Op::Sqrt);
+    finish(builder, call, &x, activation, &root)
 }
 
-pub fn reduce_window(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn reduce_window(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, start) = (call.input(0)?, call.scalar(1)?);
-    let (sizes, strides, dilations) = (call.sizes(g, 2)?, call.sizes(g, 3)?, call.sizes(g, 4)?);
+    let (sizes, strides, dilations) = (call.sizes(builder, 2)?, call.sizes(builder, 3)?, call.sizes(builder, 4)?);
     ensure!(
         [&sizes, &strides, &dilations].iter().all(|list| list.len() == x.rank()),
         "its window does not match shape {:?}",
@@ -111,7 +111,7 @@ pub fn reduce_window(g: &mut Builder, call: &Call) -> Result<View> {
     };
     let (rank, spatial) = (x.rank(), x.insert_axis(x.rank(), 1).insert_axis(0, 1));
     let cells = patches(&spatial, &Window::all(&spatial, &sizes, &strides, &dilations, Padding::Valid)?);
-    let reduced = g.reduce(family, &g.read(&cells), &Vec::from_iter(rank + 2..cells.rank()))?;
-    let reduced = g.read(&reduced.permute(&Vec::from_iter(1..=rank)));
-    g.map(x.dtype, &reduced.with(Op::of(family, reduced.lane()), g.read(&start)))
+    let reduced = builder.reduce(family, &builder.read(&cells), &Vec::from_iter(rank + 2..cells.rank()))?;
+    let reduced = builder.read(&reduced.permute(&Vec::from_iter(1..=rank)));
+    builder.map(x.dtype, &reduced.with(Op::of(family, reduced.lane()), builder.read(&start)))
 }

@@ -13,9 +13,9 @@ struct Reduction {
 }
 
 impl Reduction {
-    fn of(g: &Builder, call: &Call) -> Result<Self> {
+    fn of(builder: &Builder, call: &Call) -> Result<Self> {
         let x = call.input(0)?;
-        let axes = if x.rank() == 0 { Vec::new() } else { axes_of(&call.ints(g, 1)?, x.rank())? };
+        let axes = if x.rank() == 0 { Vec::new() } else { axes_of(&call.ints(builder, 1)?, x.rank())? };
         Ok(Self { x, axes, keep_dims: call.options::<options::Reducer>()?.keep_dims })
     }
 
@@ -23,19 +23,19 @@ impl Reduction {
         self.axes.iter().map(|&axis| self.x.dims[axis]).product()
     }
 
-    fn of_values(&self, g: &mut Builder, family: [Op; 4], values: &Expr) -> Result<Expr> {
-        let reduced = g.reduce(family, values, &self.axes)?;
-        Ok(g.read(&reduced))
+    fn of_values(&self, builder: &mut Builder, family: [Op; 4], values: &Expr) -> Result<Expr> {
+        let reduced = builder.reduce(family, values, &self.axes)?;
+        Ok(builder.read(&reduced))
     }
 
-    fn finish(&self, g: &mut Builder, dtype: DType, value: &Expr) -> Result<View> {
+    fn finish(&self, builder: &mut Builder, dtype: DType, value: &Expr) -> Result<View> {
         let stays = |axis: &usize| self.keep_dims || !self.axes.contains(axis);
-        Ok(g.map(dtype, value)?.permute(&Vec::from_iter((0..self.x.rank()).filter(stays))))
+        Ok(builder.map(dtype, value)?.permute(&Vec::from_iter((0..self.x.rank()).filter(stays))))
     }
 }
 
-pub fn sum_or_mean(g: &mut Builder, call: &Call, is_mean: bool) -> Result<View> {
-    let reduction = Reduction::of(g, call)?;
+pub fn sum_or_mean(builder: &mut Builder, call: &Call, is_mean: bool) -> Result<View> {
+    let reduction = Reduction::of(builder, call)?;
     let (x, count) = (&reduction.x, reduction.count() as i64);
     let result = if x.is_quantized() {
         let (input, output) = (x.affine()?, call.output_affine()?);
@@ -47,22 +47,22 @@ pub fn sum_or_mean(g: &mut Builder, call: &Call, is_mean: bool) -> Result<View> 
                 shift: multiplier.shift - shift,
             };
         }
-        let values = g.read(x).to(input.centred(g, x).summable(count as usize).lane());
-        let sum = reduction.of_values(g, Op::ADD, &values)? - i64::from(input.zero) * count;
-        multiplier.requantize(g, &sum, output, x.dtype.range())?
+        let values = builder.read(x).to(input.centred(builder, x).summable(count as usize).lane());
+        let sum = reduction.of_values(builder, Op::ADD, &values)? - i64::from(input.zero) * count;
+        multiplier.requantize(builder, &sum, output, x.dtype.range())?
     } else if is_mean {
-        let values = if x.dtype.is_float() { g.read(x) } else { g.read(x).to(Lane::I64) };
-        reduction.of_values(g, Op::ADD, &values)? / count
+        let values = if x.dtype.is_float() { builder.read(x) } else { builder.read(x).to(Lane::I64) };
+        reduction.of_values(builder, Op::ADD, &values)? / count
     } else {
-        reduction.of_values(g, Op::ADD, &g.read(x))?
+        reduction.of_values(builder, Op::ADD, &builder.read(x))?
     };
-    reduction.finish(g, x.dtype, &result)
+    reduction.finish(builder, x.dtype, &result)
 }
 
-pub fn extreme(g: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> {
-    let reduction = Reduction::of(g, call)?;
+pub fn extreme(builder: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> {
+    let reduction = Reduction::of(builder, call)?;
     let dtype = reduction.x.dtype;
-    let result = reduction.of_values(g, family, &g.read(&reduction.x))?;
+    let result = reduction.of_values(builder, family, &builder.read(&reduction.x))?;
     // The reference starts from the type's finite extreme, which shows when nothing beats it.
     let result = match dtype {
         DType::F32 if family == Op::MAX => result.max(f32::MIN),
@@ -70,15 +70,15 @@ pub fn extreme(g: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> {
         _ if dtype.is_float() => result,
         _ => result.saturate(dtype),
     };
-    reduction.finish(g, dtype, &result)
+    reduction.finish(builder, dtype, &result)
 }
 
-pub fn product(g: &mut Builder, call: &Call) -> Result<View> {
-    let reduction = Reduction::of(g, call)?;
+pub fn product(builder: &mut Builder, call: &Call) -> Result<View> {
+    let reduction = Reduction::of(builder, call)?;
     let (x, count) = (&reduction.x, reduction.count());
     if !x.is_quantized() {
-        let result = reduction.of_values(g, Op::MUL, &g.read(x))?;
-        return reduction.finish(g, x.dtype, &result);
+        let result = reduction.of_values(builder, Op::MUL, &builder.read(x))?;
+        return reduction.finish(builder, x.dtype, &result);
     }
     // The reference rescales after every factor, so their order matters.
     ensure!(count > 0, "a quantised product of nothing is not defined");
@@ -88,46 +88,52 @@ pub fn product(g: &mut Builder, call: &Call) -> Result<View> {
     let order = Vec::from_iter(
         reduction.axes.iter().copied().chain((0..x.rank()).filter(|axis| !reduction.axes.contains(axis))),
     );
-    let factors = g.reshape(&x.permute(&order), &[&[count], &dims[..]].concat())?;
-    let first = g.map(DType::I32, &input.centred(g, &factors.index(0, 0)))?;
-    let (last, _) = scan(g, &[factors.slice(0, 1, count - 1)], &[first], |g, factor, product| {
-        let next =
-            multiplier.apply_wide(&(g.read(&product[0]).to(Lane::I64) * input.centred(g, &factor[0]).to(Lane::I64)));
-        Ok(vec![g.map(DType::I32, &next)?])
+    let factors = builder.reshape(&x.permute(&order), &[&[count], &dims[..]].concat())?;
+    let first = builder.map(DType::I32, &input.centred(builder, &factors.index(0, 0)))?;
+    let (last, _) = scan(builder, &[factors.slice(0, 1, count - 1)], &[first], |builder, factor, product| {
+        let next = multiplier
+            .apply_wide(&(builder.read(&product[0]).to(Lane::I64) * input.centred(builder, &factor[0]).to(Lane::I64)));
+        Ok(vec![builder.map(DType::I32, &next)?])
     })?;
-    reduction.finish(g, x.dtype, &(multiplier.apply_wide(&g.read(&last[0])) + output.zero).saturate(x.dtype))
+    reduction.finish(
+        builder,
+        x.dtype,
+        &(multiplier.apply_wide(&builder.read(&last[0])) + output.zero).saturate(x.dtype),
+    )
 }
 
 /// The first position of the extreme along `axis`, which stays with length one.
-pub fn position_of_extreme(g: &mut Builder, x: &View, axis: usize, family: [Op; 4]) -> Result<Expr> {
+pub fn position_of_extreme(builder: &mut Builder, x: &View, axis: usize, family: [Op; 4]) -> Result<Expr> {
     let len = x.dims[axis] as i64;
     ensure!(len > 0, "an empty axis has no extreme");
-    let extreme = g.reduce(family, &g.read(x), &[axis])?;
-    let positions = g.read(x).equal(g.read(&extreme)).select(&g.iota(x.dims[axis], axis, x.rank())?, len - 1);
-    let (found, first) = (g.reduce(Op::MIN, &positions, &[axis])?, g.read(&x.slice(axis, 0, 1)));
+    let extreme = builder.reduce(family, &builder.read(x), &[axis])?;
+    let positions =
+        builder.read(x).equal(builder.read(&extreme)).select(&builder.iota(x.dims[axis], axis, x.rank())?, len - 1);
+    let (found, first) = (builder.reduce(Op::MIN, &positions, &[axis])?, builder.read(&x.slice(axis, 0, 1)));
     // Nothing beats a NaN in first place.
-    Ok(if x.dtype.is_float() { first.equal(&first).select(&g.read(&found), 0) } else { g.read(&found) })
+    Ok(if x.dtype.is_float() { first.equal(&first).select(&builder.read(&found), 0) } else { builder.read(&found) })
 }
 
-pub fn arg(g: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> {
+pub fn arg(builder: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> {
     let x = call.input(0)?;
-    let axis = axis_of(call.int(g, 1)?, x.rank())?;
-    let position = position_of_extreme(g, &x, axis, family)?;
-    Ok(g.map(call.output_dtype()?, &position)?.index(axis, 0))
+    let axis = axis_of(call.int(builder, 1)?, x.rank())?;
+    let position = position_of_extreme(builder, &x, axis, family)?;
+    Ok(builder.map(call.output_dtype()?, &position)?.index(axis, 0))
 }
 
-pub fn cumsum(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn cumsum(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, options) = (call.input(0)?, call.options::<options::Cumsum>()?);
     ensure!(!x.is_quantized(), "quantised operands are not supported");
-    let axis = axis_of(call.int(g, 1)?, x.rank())?;
+    let axis = axis_of(call.int(builder, 1)?, x.rank())?;
     let directed = |view: &View| if options.reverse { view.reverse(0) } else { view.clone() };
     let terms = directed(&x.move_axis(axis, 0));
-    let zero = g.map(x.dtype, &Expr::literal(Number::I32(0)).broadcast(&terms.dims[1..]))?;
-    let (_, mut sums) = scan(g, std::slice::from_ref(&terms), std::slice::from_ref(&zero), |g, term, sum| {
-        Ok(vec![g.map(x.dtype, &(g.read(&sum[0]) + g.read(&term[0])))?])
-    })?;
+    let zero = builder.map(x.dtype, &Expr::literal(Number::I32(0)).broadcast(&terms.dims[1..]))?;
+    let (_, mut sums) =
+        scan(builder, std::slice::from_ref(&terms), std::slice::from_ref(&zero), |builder, term, sum| {
+            Ok(vec![builder.map(x.dtype, &(builder.read(&sum[0]) + builder.read(&term[0])))?])
+        })?;
     if options.exclusive {
-        sums = g.concatenate(&[zero.insert_axis(0, 1), sums], 0)?.slice(0, 0, terms.dims[0]);
+        sums = builder.concatenate(&[zero.insert_axis(0, 1), sums], 0)?.slice(0, 0, terms.dims[0]);
     }
     Ok(directed(&sums).move_axis(0, axis))
 }

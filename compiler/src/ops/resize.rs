@@ -4,14 +4,14 @@ use super::movement::gather;
 use super::prelude::*;
 
 /// The input, with the old and the new length of its height and its width.
-fn geometry(g: &Builder, call: &Call) -> Result<(Tensor, [(usize, usize); 2])> {
+fn geometry(builder: &Builder, call: &Call) -> Result<(Tensor, [(usize, usize); 2])> {
     let x = call.input(0)?;
-    let ([_, height, width, _], &[new_height, new_width]) = (x.shape()?, &call.sizes(g, 1)?[..]) else {
+    let ([_, height, width, _], &[new_height, new_width]) = (x.shape()?, &call.sizes(builder, 1)?[..]) else {
         bail!("its size must be two numbers")
     };
     ensure!(![height, width, new_height, new_width].contains(&0), "an image is empty");
     x.with_axes([x.dims[0], new_height, new_width, x.dims[3]].map(|len| (len, 0))).checked()?;
-    g.budget.work(new_height + new_width, 32)?;
+    builder.budget.work(new_height + new_width, 32)?;
     Ok((x, [(height, new_height), (width, new_width)]))
 }
 
@@ -21,19 +21,20 @@ fn ratio((old, new): (usize, usize), align_corners: bool) -> (usize, usize) {
 }
 
 /// The elements of `x` at `positions` along each of `axes`.
-fn sampled(g: &mut Builder, x: &View, picks: &[(usize, &[usize])]) -> Result<Expr> {
+fn sampled(builder: &mut Builder, x: &View, picks: &[(usize, &[usize])]) -> Result<Expr> {
     let (mut first, mut offsets) = (x.clone(), Vec::new());
     for &(axis, positions) in picks {
-        let offset = g.ints(DType::I32, positions.iter().map(|&position| position as i64 * x.strides[axis] as i64))?;
-        offsets.push(g.read(&offset.along(axis, 4)));
+        let offset =
+            builder.ints(DType::I32, positions.iter().map(|&position| position as i64 * x.strides[axis] as i64))?;
+        offsets.push(builder.read(&offset.along(axis, 4)));
         first = first.slice(axis, 0, 1);
     }
-    let access = gather::access(g, &first, &offsets)?;
-    Ok(g.load(access))
+    let access = gather::access(builder, &first, &offsets)?;
+    Ok(builder.load(access))
 }
 
-pub fn nearest(g: &mut Builder, call: &Call) -> Result<View> {
-    let ((x, lens), options) = (geometry(g, call)?, call.options::<options::ResizeNearest>()?);
+pub fn nearest(builder: &mut Builder, call: &Call) -> Result<View> {
+    let ((x, lens), options) = (geometry(builder, call)?, call.options::<options::ResizeNearest>()?);
     let [rows, columns] = lens.map(|lens| {
         let (old, new) = ratio(lens, options.align_corners);
         let source = |position: usize| {
@@ -42,8 +43,8 @@ pub fn nearest(g: &mut Builder, call: &Call) -> Result<View> {
         };
         Vec::from_iter((0..lens.1).map(source))
     });
-    let result = sampled(g, &x, &[(1, &rows), (2, &columns)])?;
-    g.map(x.dtype, &result)
+    let result = sampled(builder, &x, &[(1, &rows), (2, &columns)])?;
+    builder.map(x.dtype, &result)
 }
 
 /// For each new position along an axis: the two old ones around it, and the second's weight.
@@ -55,7 +56,7 @@ struct Samples {
 impl Samples {
     /// With `fixed`, weights are integers out of 1024.
     fn new(
-        g: &mut Builder,
+        builder: &mut Builder,
         axis: usize,
         lens: (usize, usize),
         options: &options::ResizeBilinear,
@@ -75,26 +76,27 @@ impl Samples {
             .map(|round| Vec::from_iter(positions.iter().map(|&at| (round(at) as usize).min(lens.0 - 1))));
         let fractions = positions.iter().zip(&ends[0]).map(|(at, &low)| at - low as f64);
         let weights = if fixed {
-            g.ints(DType::I32, fractions.map(|f| (f * 1024.0) as i64))?
+            builder.ints(DType::I32, fractions.map(|f| (f * 1024.0) as i64))?
         } else {
-            g.floats(fractions.map(|f| f as f32))?
+            builder.floats(fractions.map(|f| f as f32))?
         };
-        Ok(Self { ends, weights: g.read(&weights.along(axis, 4)) })
+        Ok(Self { ends, weights: builder.read(&weights.along(axis, 4)) })
     }
 
     /// Interpolates along `axis`; `one` is the weight of a whole sample.
-    fn apply(&self, g: &mut Builder, x: &View, axis: usize, one: i32) -> Result<Expr> {
-        let (low, high) = (sampled(g, x, &[(axis, &self.ends[0])])?, sampled(g, x, &[(axis, &self.ends[1])])?);
+    fn apply(&self, builder: &mut Builder, x: &View, axis: usize, one: i32) -> Result<Expr> {
+        let (low, high) =
+            (sampled(builder, x, &[(axis, &self.ends[0])])?, sampled(builder, x, &[(axis, &self.ends[1])])?);
         let (low, high) = (low.to(self.weights.lane()), high.to(self.weights.lane()));
         Ok(&low * one + (high - &low) * &self.weights)
     }
 }
 
-pub fn bilinear(g: &mut Builder, call: &Call) -> Result<View> {
-    let ((x, [heights, widths]), options) = (geometry(g, call)?, call.options::<options::ResizeBilinear>()?);
+pub fn bilinear(builder: &mut Builder, call: &Call) -> Result<View> {
+    let ((x, [heights, widths]), options) = (geometry(builder, call)?, call.options::<options::ResizeBilinear>()?);
     let fixed = matches!(x.dtype, DType::I8 | DType::I16);
     let (rows, mut columns) =
-        (Samples::new(g, 1, heights, &options, fixed)?, Samples::new(g, 2, widths, &options, fixed)?);
+        (Samples::new(builder, 1, heights, &options, fixed)?, Samples::new(builder, 2, widths, &options, fixed)?);
     if x.dtype == DType::U8 {
         // The reference works in floats and then truncates, so every rounding must be its own.
         let mut sum = Expr::float(0.0);
@@ -102,24 +104,24 @@ pub fn bilinear(g: &mut Builder, call: &Call) -> Result<View> {
             let weight = |samples: &Samples, end| {
                 if end == 0 { Expr::float(1.0) - &samples.weights } else { samples.weights.clone() }
             };
-            let corner = sampled(g, &x, &[(1, &rows.ends[row]), (2, &columns.ends[column])])?.to(Lane::F32);
+            let corner = sampled(builder, &x, &[(1, &rows.ends[row]), (2, &columns.ends[column])])?.to(Lane::F32);
             sum = sum + (corner * weight(&rows, row) * weight(&columns, column)).unfused();
         }
-        return g.map(x.dtype, &(sum + 0.5).to(Lane::I32).saturate(x.dtype));
+        return builder.map(x.dtype, &(sum + 0.5).to(Lane::I32).saturate(x.dtype));
     }
     ensure!(fixed || x.dtype.is_float(), "operands of type {} are not supported", x.dtype);
     if !fixed {
         // Widening first leaves the larger pass with whole rows to combine.
-        let wide = columns.apply(g, &x, 2, 1)?;
-        let wide = g.map(DType::F32, &wide)?;
-        let result = rows.apply(g, &wide, 1, 1)?;
-        return g.map(x.dtype, &result);
+        let wide = columns.apply(builder, &x, 2, 1)?;
+        let wide = builder.map(DType::F32, &wide)?;
+        let result = rows.apply(builder, &wide, 1, 1)?;
+        return builder.map(x.dtype, &result);
     }
-    let tall = rows.apply(g, &x, 1, 1024)?;
-    let tall = g.map(DType::I32, &tall)?;
+    let tall = rows.apply(builder, &x, 1, 1024)?;
+    let tall = builder.map(DType::I32, &tall)?;
     if x.dtype == DType::I16 {
         columns.weights = columns.weights.to(Lane::I64);
     }
-    let sum = columns.apply(g, &tall, 2, 1024)?;
-    g.map(x.dtype, &((&sum + (1 << 19) - sum.less(0).to(sum.lane())) >> 20).saturate(x.dtype))
+    let sum = columns.apply(builder, &tall, 2, 1024)?;
+    builder.map(x.dtype, &((&sum + (1 << 19) - sum.less(0).to(sum.lane())) >> 20).saturate(x.dtype))
 }

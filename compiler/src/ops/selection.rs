@@ -7,38 +7,40 @@ use super::reduce::position_of_extreme;
 use crate::ir::Callee;
 
 /// The positions of the `k` largest values along the last axis.
-pub fn largest(g: &mut Builder, x: &View, k: usize) -> Result<View> {
+pub fn largest(builder: &mut Builder, x: &View, k: usize) -> Result<View> {
     let (len, last) = (x.last_dim()?, x.rank() - 1);
     ensure!(k <= len && x.dtype != DType::F16, "it cannot take {k} of {len} values of type {}", x.dtype);
     let dims = [&x.dims[..last], &[k]].concat();
     if dims.contains(&0) {
-        return g.zeros(DType::I32, &dims);
+        return builder.zeros(DType::I32, &dims);
     }
     if k == 1 {
-        let position = position_of_extreme(g, x, last, Op::MAX)?;
-        return g.map(DType::I32, &position);
+        let position = position_of_extreme(builder, x, last, Op::MAX)?;
+        return builder.map(DType::I32, &position);
     }
-    let positions =
-        g.call(Callee::TopK { k }, std::slice::from_ref(x), &[(DType::I32, &dims), (DType::I32, &[len])])?.remove(0);
-    g.buffers[positions.buffer.0].range = Some((0, len as i64 - 1));
+    let positions = builder
+        .call(Callee::TopK { k }, std::slice::from_ref(x), &[(DType::I32, &dims), (DType::I32, &[len])])?
+        .remove(0);
+    builder.buffers[positions.buffer.0].range = Some((0, len as i64 - 1));
     Ok(positions)
 }
 
-pub fn top_k(g: &mut Builder, call: &Call) -> Result<Vec<View>> {
+pub fn top_k(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
     let x = call.input(0)?;
-    let positions = largest(g, &x, call.count(g, 1)?)?;
-    let values = take(g, &x, x.rank() - 1, &positions, x.rank() - 1)?;
-    Ok(vec![values, g.map(call.output(1)?.dtype()?, &g.read(&positions))?])
+    let positions = largest(builder, &x, call.count(builder, 1)?)?;
+    let values = take(builder, &x, x.rank() - 1, &positions, x.rank() - 1)?;
+    Ok(vec![values, builder.map(call.output(1)?.dtype()?, &builder.read(&positions))?])
 }
 
-pub fn non_max_suppression(g: &mut Builder, call: &Call) -> Result<Vec<View>> {
-    let (boxes, scores, limit) = (call.view(0)?, call.view(1)?, call.count(g, 2)?);
+pub fn non_max_suppression(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
+    let (boxes, scores, limit) = (call.view(0)?, call.view(1)?, call.count(builder, 2)?);
     let [count] = scores.shape()?;
     ensure!(*boxes.dims == [count, 4], "boxes of shape {:?} do not match {count} scores", boxes.dims);
-    let sigma = if call.has(5) { call.scalar(5)? } else { g.zeros(DType::F32, &[])? };
-    let limits = g.concatenate(&[call.scalar(3)?, call.scalar(4)?, sigma].map(|limit| limit.insert_axis(0, 1)), 0)?;
+    let sigma = if call.has(5) { call.scalar(5)? } else { builder.zeros(DType::F32, &[])? };
+    let limits =
+        builder.concatenate(&[call.scalar(3)?, call.scalar(4)?, sigma].map(|limit| limit.insert_axis(0, 1)), 0)?;
     ensure!([&boxes, &scores, &limits].iter().all(|view| view.dtype == DType::F32), "its operands must be f32");
     let outputs = [(DType::I32, &[limit][..]), (DType::F32, &[limit]), (DType::I32, &[]), (DType::F32, &[count])];
-    let results = g.call(Callee::NonMaxSuppression, &[boxes, scores, limits], &outputs)?;
+    let results = builder.call(Callee::NonMaxSuppression, &[boxes, scores, limits], &outputs)?;
     Ok(if call.has(5) { results[..3].to_vec() } else { vec![results[0].clone(), results[2].clone()] })
 }

@@ -59,10 +59,10 @@ impl Tensor {
     }
 
     /// The scale and the zero point for each position along the first axis.
-    pub fn channels(&self, g: &Builder) -> Result<Vec<(f32, i32)>> {
+    pub fn channels(&self, builder: &Builder) -> Result<Vec<(f32, i32)>> {
         let q = self.per_channel()?;
         // This covers what callers then work out for each.
-        g.budget.work(self.dims[0], 32)?;
+        builder.budget.work(self.dims[0], 32)?;
         Ok(q.scales.iter().copied().zip(q.zero_points.iter().copied()).cycle().take(self.dims[0]).collect())
     }
 

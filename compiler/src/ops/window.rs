@@ -47,11 +47,11 @@ impl Window {
 }
 
 /// `x` with the padding that the windows need.
-pub fn padded(g: &mut Builder, x: &View, windows: &[Window], value: &Expr) -> Result<View> {
+pub fn padded(builder: &mut Builder, x: &View, windows: &[Window], value: &Expr) -> Result<View> {
     let margin =
         |(window, &len): (&Window, &usize)| (window.before, window.reach().saturating_sub(window.before + len));
     let margins = [(0, 0)].into_iter().chain(windows.iter().zip(&x.dims[1..]).map(margin)).chain([(0, 0)]);
-    g.pad(x, &Vec::from_iter(margins), value)
+    builder.pad(x, &Vec::from_iter(margins), value)
 }
 
 /// Padded `x` as `[batch, positions.., channels, window..]`.

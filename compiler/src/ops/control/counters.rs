@@ -17,14 +17,15 @@ pub struct Counters {
     pub last: Vec<Option<Item>>,
 }
 
-fn is_counter(g: &Builder, item: &Item) -> bool {
-    item.view().is_some_and(|view| g.is_constant(view) && !view.dtype.is_float() && view.len() <= 2 * limits::RANK)
+fn is_counter(builder: &Builder, item: &Item) -> bool {
+    item.view()
+        .is_some_and(|view| builder.is_constant(view) && !view.dtype.is_float() && view.len() <= 2 * limits::RANK)
 }
 
 /// Lowers the integer operators of `subgraph` that need only the operands that are present.
 fn partly(lowering: &mut Lowering, subgraph: usize, operands: &[Option<Item>]) -> Result<(Items, Vec<Option<Item>>)> {
     let graph = lowering.graph(subgraph)?;
-    lowering.g.budget.work(graph.size, 2)?;
+    lowering.builder.budget.work(graph.size, 2)?;
     let mut items: Items =
         graph.inputs.iter().zip(operands).filter_map(|(&index, item)| Some((index, item.clone()?))).collect();
     for (position, operator) in graph.operators.iter().enumerate() {
@@ -53,25 +54,26 @@ impl Counters {
         start: &[Item],
         invariant: &[bool],
     ) -> Result<Option<Self>> {
-        let mut known =
-            Vec::from_iter(start.iter().zip(invariant).map(|(item, &same)| same || is_counter(&lowering.g, item)));
+        let mut known = Vec::from_iter(
+            start.iter().zip(invariant).map(|(item, &same)| same || is_counter(&lowering.builder, item)),
+        );
         'restart: loop {
             let mut operands =
                 Vec::from_iter(start.iter().zip(&known).map(|(item, &known)| known.then(|| item.clone())));
             let mut history: BTreeMap<usize, Vec<View>> = BTreeMap::new();
             for steps in 0..=limits::COUNTED_STEPS {
                 let condition = partly(lowering, options.condition, &operands)?.1.into_iter().next().flatten();
-                match condition.map_or(Ok(None), |condition| truth(&lowering.g, condition.require_view()?))? {
+                match condition.map_or(Ok(None), |condition| truth(&lowering.builder, condition.require_view()?))? {
                     None => return Ok(None),
                     Some(false) => return Ok(Some(Self { steps, history, last: operands })),
                     Some(true) => {}
                 }
                 let (items, next) = partly(lowering, options.body, &operands)?;
-                for (index, item) in items.iter().filter(|(_, item)| is_counter(&lowering.g, item)) {
+                for (index, item) in items.iter().filter(|(_, item)| is_counter(&lowering.builder, item)) {
                     history.entry(*index).or_default().extend(item.view().cloned());
                 }
                 for (index, next) in next.into_iter().enumerate().filter(|(index, _)| !invariant[*index]) {
-                    operands[index] = next.filter(|item| known[index] && is_counter(&lowering.g, item));
+                    operands[index] = next.filter(|item| known[index] && is_counter(&lowering.builder, item));
                     if known[index] && operands[index].is_none() {
                         known[index] = false;
                         continue 'restart;
@@ -83,16 +85,16 @@ impl Counters {
     }
 
     /// The known tensors of the body, as constants or as views that step through a table.
-    pub fn tables(&self, g: &mut Builder) -> Result<Items> {
+    pub fn tables(&self, builder: &mut Builder) -> Result<Items> {
         let mut items = Items::new();
         for (&index, views) in self.history.iter().filter(|(_, views)| views.len() == self.steps) {
             ensure!(views.iter().all(|view| view.dims == views[0].dims), "a counter changes shape");
-            let rows: Vec<Vec<Number>> = views.iter().filter_map(|view| g.values(view)).collect();
+            let rows: Vec<Vec<Number>> = views.iter().filter_map(|view| builder.values(view)).collect();
             let view = if rows.iter().all(|row| *row == rows[0]) {
                 views[0].clone()
             } else {
-                let table = g.numbers(views[0].dtype, rows.concat().into_iter())?;
-                g.reshape(&table, &[&[self.steps], &views[0].dims[..]].concat())?.per_step(0)
+                let table = builder.numbers(views[0].dtype, rows.concat().into_iter())?;
+                builder.reshape(&table, &[&[self.steps], &views[0].dims[..]].concat())?.per_step(0)
             };
             items.insert(index, Item::Tensor(view));
         }

@@ -5,8 +5,8 @@ use crate::ops::movement::scatter::overwritten;
 use crate::ops::movement::slice::moving;
 use crate::ops::prelude::*;
 
-pub fn reserve(g: &mut Builder, call: &Call) -> Result<Item> {
-    Ok(Item::EmptyList(call.count(g, 1)?))
+pub fn reserve(builder: &mut Builder, call: &Call) -> Result<Item> {
+    Ok(Item::EmptyList(call.count(builder, 1)?))
 }
 
 fn list(call: &Call) -> Result<View> {
@@ -15,19 +15,19 @@ fn list(call: &Call) -> Result<View> {
     Ok(list)
 }
 
-pub fn length(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn length(builder: &mut Builder, call: &Call) -> Result<View> {
     let len = if let Item::EmptyList(len) = call.item(0)? { *len } else { list(call)?.dims[0] };
-    g.map(DType::I32, &Expr::int(len as i32))
+    builder.map(DType::I32, &Expr::int(len as i32))
 }
 
-pub fn get_item(g: &mut Builder, call: &Call) -> Result<View> {
-    gather::one(g, call, &list(call)?, 0, 1)
+pub fn get_item(builder: &mut Builder, call: &Call) -> Result<View> {
+    gather::one(builder, call, &list(call)?, 0, 1)
 }
 
-pub fn set_item(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn set_item(builder: &mut Builder, call: &Call) -> Result<View> {
     let item = call.view(2)?;
     let list = if let Item::EmptyList(len) = call.item(0)? {
-        g.zeros(item.dtype, &[&[*len], &item.dims[..]].concat())?
+        builder.zeros(item.dtype, &[&[*len], &item.dims[..]].concat())?
     } else {
         list(call)?
     };
@@ -35,20 +35,20 @@ pub fn set_item(g: &mut Builder, call: &Call) -> Result<View> {
         list.dims[1..] == *item.dims && list.dtype == item.dtype,
         "the items of a list must have one shape and type"
     );
-    overwritten(g, list.dtype, &list.dims, &g.read(&list), |g, whole| {
-        let place = match gather::row_at_known_index(g, call, whole, 0, 1) {
+    overwritten(builder, list.dtype, &list.dims, &builder.read(&list), |builder, whole| {
+        let place = match gather::row_at_known_index(builder, call, whole, 0, 1) {
             Some(row) => row.into(),
             None => {
-                let (first, offset) = gather::slices(g, whole, &call.scalar(1)?.insert_axis(0, 1))?;
-                gather::access(g, &first, &[offset])?
+                let (first, offset) = gather::slices(builder, whole, &call.scalar(1)?.insert_axis(0, 1))?;
+                gather::access(builder, &first, &[offset])?
             }
         };
-        Ok((place, g.read(&item)))
+        Ok((place, builder.read(&item)))
     })
 }
 
 /// The list with `rows` replaced, if `before` and `after` are all its other rows at every step.
-pub fn rejoin(g: &mut Builder, before: &Item, rows: &View, after: &Item) -> Result<Option<View>> {
+pub fn rejoin(builder: &mut Builder, before: &Item, rows: &View, after: &Item) -> Result<Option<View>> {
     let (Item::Rows { list, bounds: heads }, Item::Rows { list: same, bounds: tails }) = (before, after) else {
         return Ok(None);
     };
@@ -59,9 +59,9 @@ pub fn rejoin(g: &mut Builder, before: &Item, rows: &View, after: &Item) -> Resu
     {
         return Ok(None);
     }
-    let rejoined = overwritten(g, list.dtype, &list.dims, &g.read(list), |g, whole| {
+    let rejoined = overwritten(builder, list.dtype, &list.dims, &builder.read(list), |builder, whole| {
         let place = moving(&Vec::from_iter(heads.iter().map(|head| whole.slice(0, head.1, rows.dims[0]))));
-        Ok((place.ok_or_else(|| error!("the row that it writes does not move evenly"))?.into(), g.read(rows)))
+        Ok((place.ok_or_else(|| error!("the row that it writes does not move evenly"))?.into(), builder.read(rows)))
     });
     rejoined.map(Some)
 }

@@ -34,7 +34,7 @@ pub fn while_loop(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
         Some(counters) if counters.steps < 2 => plan.unrolled(lowering, counters.steps)?,
         Some(counters) => match lowering.nested(|lowering| plan.counted(lowering, &counters)) {
             Ok((block, results)) => {
-                lowering.g.extend(block);
+                lowering.builder.extend(block);
                 results
             }
             Err(_) => plan.unrolled(lowering, counters.steps)?,
@@ -59,14 +59,14 @@ impl Loop {
                 lowering.nested(|lowering| self.effects.run(lowering, self.options.body, &items, known.clone()))?.1;
             for (item, filled) in items.iter_mut().zip(trial) {
                 if let (Item::EmptyList(_), Some(filled)) = (&item, filled.view()) {
-                    *item = Item::Tensor(lowering.g.zeros(filled.dtype, &filled.dims)?);
+                    *item = Item::Tensor(lowering.builder.zeros(filled.dtype, &filled.dims)?);
                 }
             }
         }
         let place = |(item, &fixed): (Item, &bool)| match item {
-            Item::Tensor(view) if fixed => lowering.g.settled(&view).map(Item::Tensor),
+            Item::Tensor(view) if fixed => lowering.builder.settled(&view).map(Item::Tensor),
             _ if fixed && !matches!(item, Item::Rows { .. }) => Ok(item),
-            _ => lowering.g.slot_with(item.require_view()?).map(Item::Tensor),
+            _ => lowering.builder.slot_with(item.require_view()?).map(Item::Tensor),
         };
         items.into_iter().zip(&self.fixed).map(place).collect()
     }
@@ -83,18 +83,18 @@ impl Loop {
             );
             assignments.push((slot.clone(), value.clone()));
         }
-        lowering.g.assign(&assignments)
+        lowering.builder.assign(&assignments)
     }
 
     fn counted(&self, lowering: &mut Lowering, counters: &Counters) -> Result<Vec<Item>> {
-        let known = counters.tables(&mut lowering.g)?;
-        let outer = std::mem::replace(&mut lowering.g.steps, counters.steps);
+        let known = counters.tables(&mut lowering.builder)?;
+        let outer = std::mem::replace(&mut lowering.builder.steps, counters.steps);
         let built = self
             .enter(lowering, &known)
             .and_then(|items| Ok((lowering.nested(|lowering| self.body(lowering, &items, known))?.0, items)));
-        lowering.g.steps = outer;
+        lowering.builder.steps = outer;
         let (body, mut items) = built?;
-        lowering.g.push(Kind::Repeat { count: counters.steps, body });
+        lowering.builder.push(Kind::Repeat { count: counters.steps, body });
         items.iter_mut().zip(&counters.last).for_each(|(item, last)| last.iter().for_each(|last| *item = last.clone()));
         Ok(items)
     }
@@ -104,14 +104,14 @@ impl Loop {
         let (test, results) =
             lowering.nested(|lowering| self.effects.run(lowering, self.options.condition, &items, Items::new()))?;
         let condition = results[0].require_view()?;
-        ensure!(truth(&lowering.g, condition)? != Some(true), "the loop never ends");
+        ensure!(truth(&lowering.builder, condition)? != Some(true), "the loop never ends");
         let variables = results[1..].iter().zip(&items[items.len() + 1 - results.len()..]);
         ensure!(
             variables.into_iter().all(|(after, before)| after.view() == before.view()),
             "its condition changes a variable"
         );
         let (body, ()) = lowering.nested(|lowering| self.body(lowering, &items, Items::new()))?;
-        lowering.g.push(Kind::While { test, condition: condition.with_axes([]), body });
+        lowering.builder.push(Kind::While { test, condition: condition.with_axes([]), body });
         Ok(items)
     }
 }

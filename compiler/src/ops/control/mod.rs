@@ -52,7 +52,7 @@ impl Effects {
         let (model, mut has_effects) = (lowering.model, false);
         for subgraph in reachable(model, entries) {
             let graph = &model.subgraphs[subgraph];
-            lowering.g.budget.work(graph.size, 16)?;
+            lowering.builder.budget.work(graph.size, 16)?;
             has_effects |= graph.operators.iter().any(|operator| table::name(operator.opcode) == "ASSIGN_VARIABLE");
             for index in (0..graph.tensors.len()).filter(|&index| graph.tensors[index].is_variable) {
                 has_effects = lowering.variable_tensor(subgraph, index).map(|_| true)?;
@@ -80,7 +80,7 @@ impl Effects {
         inputs: &[Item],
         known: super::lowering::Items,
     ) -> Result<Vec<Item>> {
-        lowering.g.budget.work(inputs.len(), 16)?;
+        lowering.builder.budget.work(inputs.len(), 16)?;
         let (before, inputs) = (lowering.variables.len(), self.take(lowering, inputs)?);
         let mut items = lowering.bind(subgraph, inputs)?;
         items.extend(known);
@@ -91,9 +91,9 @@ impl Effects {
 }
 
 /// Whether a scalar is true, if that is known at build time.
-fn truth(g: &Builder, condition: &View) -> Result<Option<bool>> {
+fn truth(builder: &Builder, condition: &View) -> Result<Option<bool>> {
     ensure!(condition.len() == 1 && condition.dtype == DType::Bool, "a condition must be one bool");
-    Ok(g.uniform(condition).map(|number| number.int() != 0))
+    Ok(builder.uniform(condition).map(|number| number.int() != 0))
 }
 
 fn same_type(a: &View, b: &View) -> bool {
@@ -102,7 +102,7 @@ fn same_type(a: &View, b: &View) -> bool {
 
 pub fn branch(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
     let (condition, options::If { then, otherwise }) = (call.scalar(0)?, call.options()?);
-    if let Some(holds) = truth(&lowering.g, &condition)? {
+    if let Some(holds) = truth(&lowering.builder, &condition)? {
         return lowering.call(if holds { then } else { otherwise }, &operands(call, 1)?);
     }
     ensure!(
@@ -117,7 +117,7 @@ pub fn branch(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
             for (index, result) in effects.run(lowering, subgraph, &inputs, Default::default())?.iter().enumerate() {
                 let result = result.require_view()?;
                 if index == slots.len() {
-                    slots.push(lowering.g.slot(result)?);
+                    slots.push(lowering.builder.slot(result)?);
                 }
                 ensure!(
                     same_type(&slots[index], result),
@@ -125,13 +125,13 @@ pub fn branch(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
                     slots[index].dims,
                     result.dims
                 );
-                lowering.g.store(&slots[index], &lowering.g.read(result))?;
+                lowering.builder.store(&slots[index], &lowering.builder.read(result))?;
             }
             Ok(())
         })?;
         Ok::<_, crate::Error>(block)
     };
     let kind = Kind::If { condition, then: arm(then)?, otherwise: arm(otherwise)? };
-    lowering.g.push(kind);
+    lowering.builder.push(kind);
     Ok(effects.take(lowering, &Vec::from_iter(slots.into_iter().map(Item::Tensor)))?.to_vec())
 }

@@ -3,9 +3,9 @@
 use crate::ops::lowering::{Lowering, VariableKey};
 use crate::ops::prelude::*;
 
-pub fn handle(g: &mut Builder, call: &Call) -> Result<Item> {
+pub fn handle(builder: &mut Builder, call: &Call) -> Result<Item> {
     let options::VarHandle { container, name } = call.options()?;
-    g.budget.work(container.len() + name.len(), 16)?;
+    builder.budget.work(container.len() + name.len(), 16)?;
     Ok(Item::Resource(format!("{container:?}{name:?}").into()))
 }
 
@@ -17,7 +17,7 @@ fn key(call: &Call) -> Result<VariableKey> {
 /// Declares a variable that nothing has initialised, with zeros.
 fn ensure_declared(lowering: &mut Lowering, key: &VariableKey, dtype: DType, dims: &[usize]) -> Result<()> {
     if !lowering.variables.contains_key(key) {
-        let zeros = lowering.g.zeros(dtype, dims)?;
+        let zeros = lowering.builder.zeros(dtype, dims)?;
         lowering.declare(key.clone(), &zeros)?;
     }
     Ok(())
@@ -40,12 +40,15 @@ pub fn assign(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
 pub fn call_once(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
     let subgraph = call.options::<options::CallOnce>()?.subgraph;
     if lowering.initialised.insert(subgraph) {
-        lowering.g.budget.work(lowering.variables.len(), 64)?;
+        lowering.builder.budget.work(lowering.variables.len(), 64)?;
         let before = lowering.variables.clone();
         lowering.nested(|lowering| lowering.call(subgraph, &[]))?;
         for (key, variable) in lowering.variables.clone() {
             if variable.value != before.get(&key).map_or(variable.state, |old| old.value.clone()) {
-                ensure!(lowering.g.is_constant(&variable.value), "a variable's first value is not known at build time");
+                ensure!(
+                    lowering.builder.is_constant(&variable.value),
+                    "a variable's first value is not known at build time"
+                );
                 lowering.declare(key, &variable.value)?;
             }
         }

@@ -6,88 +6,88 @@ use crate::ops::quantized::Multiplier;
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 use tflite_aot_runtime::prelude::{Fixed, Scalar};
 
-pub fn relu(g: &mut Builder, call: &Call, low: f32, high: f32) -> Result<View> {
+pub fn relu(builder: &mut Builder, call: &Call, low: f32, high: f32) -> Result<View> {
     let x = call.input(0)?;
     if !x.is_quantized() {
-        return unary::plain(g, call, |x| x.clamp(low, high));
+        return unary::plain(builder, call, |x| x.clamp(low, high));
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
     let result = Multiplier::new(input.scale / output.scale)?.requantize(
-        g,
-        &input.centred(g, &x),
+        builder,
+        &input.centred(builder, &x),
         output,
         output.limits((low, high)),
     )?;
-    g.map(x.dtype, &result)
+    builder.map(x.dtype, &result)
 }
 
-pub fn logistic(g: &mut Builder, call: &Call) -> Result<View> {
-    sigmoid_or_tanh(g, call, Op::Sigmoid, |x| 1.0 / (1.0 + f64::from(-x).exp() as f32))
+pub fn logistic(builder: &mut Builder, call: &Call) -> Result<View> {
+    sigmoid_or_tanh(builder, call, Op::Sigmoid, |x| 1.0 / (1.0 + f64::from(-x).exp() as f32))
 }
 
-pub fn tanh(g: &mut Builder, call: &Call) -> Result<View> {
-    sigmoid_or_tanh(g, call, Op::Tanh, |x| f64::from(x).tanh() as f32)
+pub fn tanh(builder: &mut Builder, call: &Call) -> Result<View> {
+    sigmoid_or_tanh(builder, call, Op::Tanh, |x| f64::from(x).tanh() as f32)
 }
 
-fn sigmoid_or_tanh(g: &mut Builder, call: &Call, op: Op, real: fn(f32) -> f32) -> Result<View> {
+fn sigmoid_or_tanh(builder: &mut Builder, call: &Call, op: Op, real: fn(f32) -> f32) -> Result<View> {
     let x = call.input(0)?;
     if x.dtype != DType::I16 {
-        return unary::tabulated(g, call, |x| x.then(op), real);
+        return unary::tabulated(builder, call, |x| x.then(op), real);
     }
-    let result = tables::sigmoid_or_tanh_i16(g, &x, op == Op::Tanh)?;
-    g.map(x.dtype, &result.known_within(x.dtype.range()))
+    let result = tables::sigmoid_or_tanh_i16(builder, &x, op == Op::Tanh)?;
+    builder.map(x.dtype, &result.known_within(x.dtype.range()))
 }
 
-pub fn elu(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn elu(builder: &mut Builder, call: &Call) -> Result<View> {
     let real = |x: f32| if x < 0.0 { f64::from(x).exp_m1() as f32 } else { x };
-    unary::tabulated(g, call, |x| x.less(0).select(&x.then(Op::ExpMinusOne), x), real)
+    unary::tabulated(builder, call, |x| x.less(0).select(&x.then(Op::ExpMinusOne), x), real)
 }
 
-pub fn gelu(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn gelu(builder: &mut Builder, call: &Call) -> Result<View> {
     if call.options::<options::Gelu>()?.approximate {
         let slope = FRAC_2_PI.sqrt();
         let real = |x: f32| 0.5 * x * (1.0 + f64::from(slope * (x + 0.044_715 * x * x * x)).tanh() as f32);
         return unary::tabulated(
-            g,
+            builder,
             call,
             |x| x * ((x.square() * (2.0 * slope * 0.044_715) + 2.0 * slope) * x).then(Op::Sigmoid),
             real,
         );
     }
-    unary::tabulated(g, call, |x| x * x.then(Op::NormalCdf), |x| 0.5 * x * libm::erfcf(x * -FRAC_1_SQRT_2))
+    unary::tabulated(builder, call, |x| x * x.then(Op::NormalCdf), |x| 0.5 * x * libm::erfcf(x * -FRAC_1_SQRT_2))
 }
 
-pub fn leaky_relu(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn leaky_relu(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, options::LeakyRelu { alpha }) = (call.input(0)?, call.options()?);
     if !x.is_quantized() {
-        return unary::float(g, call, |x| x.greater(0).select(x, x * alpha));
+        return unary::float(builder, call, |x| x.greater(0).select(x, x * alpha));
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
-    let value = input.centred(g, &x);
-    let positive = Multiplier::new(input.scale / output.scale)?.apply(g, &value.max(0))?;
-    let negative = Multiplier::new(input.scale * alpha.abs() / output.scale)?.apply(g, &value.min(0))?;
+    let value = input.centred(builder, &x);
+    let positive = Multiplier::new(input.scale / output.scale)?.apply(builder, &value.max(0))?;
+    let negative = Multiplier::new(input.scale * alpha.abs() / output.scale)?.apply(builder, &value.min(0))?;
     let result = if alpha < 0.0 { positive - negative } else { positive + negative };
-    g.map(x.dtype, &(result + output.zero).saturate(x.dtype))
+    builder.map(x.dtype, &(result + output.zero).saturate(x.dtype))
 }
 
-pub fn prelu(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn prelu(builder: &mut Builder, call: &Call) -> Result<View> {
     let [x, alpha] = call.inputs()?;
     if !x.is_quantized() {
-        let value = g.read(&x);
-        return g.map(x.dtype, &value.less(0).select(&(&value * g.read(&alpha)), &value));
+        let value = builder.read(&x);
+        return builder.map(x.dtype, &value.less(0).select(&(&value * builder.read(&alpha)), &value));
     }
     let (input, slope, output) = (x.affine()?, alpha.affine()?, call.output_affine()?);
-    let value = input.centred(g, &x);
-    let positive = Multiplier::new(input.scale / output.scale)?.apply(g, &value.max(0))?;
+    let value = input.centred(builder, &x);
+    let positive = Multiplier::new(input.scale / output.scale)?.apply(builder, &value.max(0))?;
     let negative = Multiplier::new(input.scale * slope.scale / output.scale)?
-        .apply(g, &(value.min(0) * slope.centred(g, &alpha)))?;
-    g.map(x.dtype, &(positive + negative + output.zero).saturate(x.dtype))
+        .apply(builder, &(value.min(0) * slope.centred(builder, &alpha)))?;
+    builder.map(x.dtype, &(positive + negative + output.zero).saturate(x.dtype))
 }
 
-pub fn hard_swish(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn hard_swish(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.input(0)?;
     if !x.is_quantized() {
-        return unary::float(g, call, |x| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1));
+        return unary::float(builder, call, |x| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1));
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
     // The reference works in 16 bits, on the input shifted left by seven.
@@ -100,10 +100,10 @@ pub fn hard_swish(g: &mut Builder, call: &Call) -> Result<View> {
         0.. => (value << left).clamp(-32768, 32767),
         _ => Scalar.rounding_shift(value as i32, -left).into(),
     };
-    let result = tables::of_bytes(g, &x, x.dtype, |stored| {
+    let result = tables::of_bytes(builder, &x, x.dtype, |stored| {
         let fine = i64::from(stored - input.zero) << 7;
         let gate = shift(times(shift(fine, (to_gate.shift - 1).max(0)), to_gate), to_gate.shift.min(1));
         shift(((gate + (1 << 15)) >> 1) * times(fine, to_output) / (1 << 15), to_output.shift) + i64::from(output.zero)
     })?;
-    g.map(x.dtype, &result)
+    builder.map(x.dtype, &result)
 }

@@ -13,33 +13,33 @@ fn operands(call: &Call) -> Result<[Tensor; 2]> {
 }
 
 /// A function of the stored values, whatever they stand for.
-pub fn plain(g: &mut Builder, call: &Call, function: impl Fn(&Expr, &Expr) -> Expr) -> Result<View> {
+pub fn plain(builder: &mut Builder, call: &Call, function: impl Fn(&Expr, &Expr) -> Expr) -> Result<View> {
     let [a, b] = operands(call)?;
-    g.map(a.dtype, &function(&g.read(&a), &g.read(&b)))
+    builder.map(a.dtype, &function(&builder.read(&a), &builder.read(&b)))
 }
 
-fn activated(g: &mut Builder, call: &Call, activation: Activation, function: Binary) -> Result<View> {
+fn activated(builder: &mut Builder, call: &Call, activation: Activation, function: Binary) -> Result<View> {
     let [a, b] = operands(call)?;
-    let result = function(&g.read(&a), &g.read(&b));
+    let result = function(&builder.read(&a), &builder.read(&b));
     // Integers wrap before the activation sees them.
-    g.map(a.dtype, &activation.clamp(&if a.dtype.is_float() { result } else { result.stored_as(a.dtype) })?)
+    builder.map(a.dtype, &activation.clamp(&if a.dtype.is_float() { result } else { result.stored_as(a.dtype) })?)
 }
 
 /// Both operands at twice the larger of their scales, after a shift to the left. Also gives that scale.
-fn at_common_scale(g: &mut Builder, [a, b]: &[Tensor; 2], left: i32) -> Result<(Expr, Expr, f64)> {
+fn at_common_scale(builder: &mut Builder, [a, b]: &[Tensor; 2], left: i32) -> Result<(Expr, Expr, f64)> {
     let scale = f64::from(2.0 * a.affine()?.scale.max(b.affine()?.scale));
     let mut rescaled = |x: &Tensor| {
         let input = x.affine()?;
-        Multiplier::new(f64::from(input.scale) / scale)?.apply_shifted(g, &input.centred(g, x), left)
+        Multiplier::new(f64::from(input.scale) / scale)?.apply_shifted(builder, &input.centred(builder, x), left)
     };
     Ok((rescaled(a)?, rescaled(b)?, scale))
 }
 
-pub fn add_or_sub(g: &mut Builder, call: &Call, function: Binary) -> Result<View> {
+pub fn add_or_sub(builder: &mut Builder, call: &Call, function: Binary) -> Result<View> {
     let (operands, options) = (operands(call)?, call.options::<options::AddOrSub>()?);
     let [a, b] = &operands;
     if !a.is_quantized() {
-        return activated(g, call, options.activation, function);
+        return activated(builder, call, options.activation, function);
     }
     let output = call.output_affine()?;
     let limits = output.limits(options.activation.bounds()?);
@@ -48,82 +48,84 @@ pub fn add_or_sub(g: &mut Builder, call: &Call, function: Binary) -> Result<View
         (a.dtype, options.power_of_two_scales, exponents)
     {
         ensure!(first.max(second) == result, "with scales that are powers of two, one operand must have the result's");
-        let aligned = |x: &Tensor, exponent: i32| g.read(x).with(Op::RoundingShift, (result - exponent).min(31));
-        return g.map(a.dtype, &function(&aligned(a, first), &aligned(b, second)).clamp(limits.0, limits.1));
+        let aligned = |x: &Tensor, exponent: i32| builder.read(x).with(Op::RoundingShift, (result - exponent).min(31));
+        return builder.map(a.dtype, &function(&aligned(a, first), &aligned(b, second)).clamp(limits.0, limits.1));
     }
     let left = if a.dtype == DType::I16 { 15 } else { 20 };
-    let (a, b, scale) = at_common_scale(g, &operands, left)?;
+    let (a, b, scale) = at_common_scale(builder, &operands, left)?;
     let result = Multiplier::new(scale / f64::from((1 << left) as f32 * output.scale))?.requantize(
-        g,
+        builder,
         &function(&a, &b),
         output,
         limits,
     )?;
-    g.map(output.dtype, &result)
+    builder.map(output.dtype, &result)
 }
 
-pub fn add_n(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn add_n(builder: &mut Builder, call: &Call) -> Result<View> {
     let first = call.input(0)?;
     ensure!(!first.is_quantized(), "quantised operands are not supported");
-    call.views()?[1..].iter().try_fold(first.view, |sum, x| g.map(sum.dtype, &(g.read(&sum) + g.read(x))))
+    call.views()?[1..]
+        .iter()
+        .try_fold(first.view, |sum, x| builder.map(sum.dtype, &(builder.read(&sum) + builder.read(x))))
 }
 
-pub fn mul(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn mul(builder: &mut Builder, call: &Call) -> Result<View> {
     if call.is_complex(0) {
-        return fft::complex_mul(g, call);
+        return fft::complex_mul(builder, call);
     }
     let ([a, b], options::Fused { activation }) = (operands(call)?, call.options()?);
     if !a.is_quantized() {
-        return activated(g, call, activation, |a, b| a * b);
+        return activated(builder, call, activation, |a, b| a * b);
     }
     let (first, second, output) = (a.affine()?, b.affine()?, call.output_affine()?);
     ensure!(output.dtype == a.dtype, "a product of {} as {} is not supported", a.dtype, output.dtype);
-    let product = first.centred(g, &a) * second.centred(g, &b);
+    let product = first.centred(builder, &a) * second.centred(builder, &b);
     let result = Multiplier::new(first.scale * second.scale / output.scale)?.requantize(
-        g,
+        builder,
         &product,
         output,
         output.limits(activation.bounds()?),
     )?;
-    g.map(output.dtype, &result)
+    builder.map(output.dtype, &result)
 }
 
-pub fn squared_difference(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn squared_difference(builder: &mut Builder, call: &Call) -> Result<View> {
     let operands = operands(call)?;
     if !operands[0].is_quantized() {
-        return plain(g, call, |a, b| (a - b).square());
+        return plain(builder, call, |a, b| (a - b).square());
     }
     let output = call.output_affine()?;
     ensure!(output.dtype == DType::I8, "quantised operands of type {} are not supported", output.dtype);
-    let (a, b, scale) = at_common_scale(g, &operands, 7)?;
+    let (a, b, scale) = at_common_scale(builder, &operands, 7)?;
     let square = (a - b).square().known_within((0, i64::MAX));
     let result = Multiplier::new(scale * scale / f64::from(16384.0 * output.scale))?.requantize(
-        g,
+        builder,
         &square,
         output,
         output.dtype.range(),
     )?;
-    g.map(output.dtype, &result)
+    builder.map(output.dtype, &result)
 }
 
-fn require_divisor(g: &mut Builder, divisor: &Expr) -> Result<()> {
+fn require_divisor(builder: &mut Builder, divisor: &Expr) -> Result<()> {
     let (low, high) = divisor.range();
     if divisor.lane().is_float() || low > 0 || high < 0 {
         Ok(())
     } else {
-        g.require(&divisor.equal(0).not(), Failure::DivisionByZero)
+        builder.require(&divisor.equal(0).not(), Failure::DivisionByZero)
     }
 }
 
-pub fn div(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn div(builder: &mut Builder, call: &Call) -> Result<View> {
     let ([a, b], options::Fused { activation }) = (operands(call)?, call.options()?);
     if !a.is_quantized() {
-        require_divisor(g, &g.read(&b))?;
-        return activated(g, call, activation, |a, b| a / b);
+        require_divisor(builder, &builder.read(&b))?;
+        return activated(builder, call, activation, |a, b| a / b);
     }
     let (first, second, output) = (a.affine()?, b.affine()?, call.output_affine()?);
-    let (dividend, divisor) = (first.centred(g, &a), second.centred(g, &b));
-    require_divisor(g, &divisor)?;
+    let (dividend, divisor) = (first.centred(builder, &a), second.centred(builder, &b));
+    require_divisor(builder, &divisor)?;
     let dividend = divisor.less(0).select(&-&dividend, &dividend);
     let (reciprocal, zeros) = reciprocal(&divisor.abs().max(1));
     let headroom = dividend.abs().then(Op::LeadingZeros) - 1;
@@ -134,7 +136,7 @@ pub fn div(g: &mut Builder, call: &Call) -> Result<View> {
     let right = headroom - zeros + (31 - multiplier.shift);
     let rounded = right.less(32).select(&quotient.with(Op::RoundingShift, right.clamp(0, 31)), 0);
     let (low, high) = output.limits(activation.bounds()?);
-    g.map(output.dtype, &(rounded + output.zero).clamp(low, high))
+    builder.map(output.dtype, &(rounded + output.zero).clamp(low, high))
 }
 
 /// The Q0 reciprocal of a positive integer scaled into `1..2`, and the integer's leading zeros.
@@ -149,9 +151,9 @@ fn truncation(a: &Expr, b: &Expr) -> (Expr, Expr) {
     (remainder.equal(0).not() & (b.less(0) ^ remainder.less(0)), remainder)
 }
 
-pub fn floor_div(g: &mut Builder, call: &Call) -> Result<View> {
-    require_divisor(g, &g.read(&call.view(1)?))?;
-    plain(g, call, |a, b| {
+pub fn floor_div(builder: &mut Builder, call: &Call) -> Result<View> {
+    require_divisor(builder, &builder.read(&call.view(1)?))?;
+    plain(builder, call, |a, b| {
         if !a.lane().is_float() {
             return a / b - truncation(a, b).0.to(a.lane());
         }
@@ -162,17 +164,17 @@ pub fn floor_div(g: &mut Builder, call: &Call) -> Result<View> {
     })
 }
 
-pub fn floor_mod(g: &mut Builder, call: &Call) -> Result<View> {
-    require_divisor(g, &g.read(&call.view(1)?))?;
-    plain(g, call, |a, b| {
+pub fn floor_mod(builder: &mut Builder, call: &Call) -> Result<View> {
+    require_divisor(builder, &builder.read(&call.view(1)?))?;
+    plain(builder, call, |a, b| {
         let (rounded_up, remainder) = truncation(a, b);
         rounded_up.select(&(&remainder + b), &remainder)
     })
 }
 
-pub fn pow(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn pow(builder: &mut Builder, call: &Call) -> Result<View> {
     ensure!(!call.input(0)?.is_quantized(), "quantised operands are not supported");
-    plain(g, call, |a, b| match b.as_literal().map(|exponent| exponent.float()) {
+    plain(builder, call, |a, b| match b.as_literal().map(|exponent| exponent.float()) {
         Some(2.0) => a.square().broadcast(&b.dims().unwrap_or_default()),
         Some(3.0) => (a.square() * a).broadcast(&b.dims().unwrap_or_default()),
         _ if a.lane().is_float() => a.with(Op::Pow, b),
@@ -185,33 +187,33 @@ pub fn pow(g: &mut Builder, call: &Call) -> Result<View> {
     })
 }
 
-pub fn atan2(g: &mut Builder, call: &Call) -> Result<View> {
-    plain(g, call, |y, x| y.with(if y.lane() == Lane::F64 { Op::Atan2F64 } else { Op::Atan2 }, x))
+pub fn atan2(builder: &mut Builder, call: &Call) -> Result<View> {
+    plain(builder, call, |y, x| y.with(if y.lane() == Lane::F64 { Op::Atan2F64 } else { Op::Atan2 }, x))
 }
 
-pub fn right_shift(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn right_shift(builder: &mut Builder, call: &Call) -> Result<View> {
     let bits = 8 * call.view(0)?.dtype.size() as i32;
-    plain(g, call, |a, b| a >> b.clamp(0, bits - 1))
+    plain(builder, call, |a, b| a >> b.clamp(0, bits - 1))
 }
 
-pub fn compare(g: &mut Builder, call: &Call, function: Binary) -> Result<View> {
+pub fn compare(builder: &mut Builder, call: &Call, function: Binary) -> Result<View> {
     let [a, b] = operands(call)?;
     let mut comparable = |x: &Tensor| {
         if !x.is_quantized() {
-            return Ok(g.read(x));
+            return Ok(builder.read(x));
         }
         let input = x.affine()?;
-        Multiplier::new(input.scale)?.apply_shifted(g, &input.centred(g, x), 8)
+        Multiplier::new(input.scale)?.apply_shifted(builder, &input.centred(builder, x), 8)
     };
     let result = function(&comparable(&a)?, &comparable(&b)?);
-    g.map(DType::Bool, &result)
+    builder.map(DType::Bool, &result)
 }
 
 /// With `by_row`, a vector of conditions chooses along the first axis.
-pub fn select(g: &mut Builder, call: &Call, by_row: bool) -> Result<View> {
+pub fn select(builder: &mut Builder, call: &Call, by_row: bool) -> Result<View> {
     let (mut condition, a, b) = (call.view(0)?, call.view(1)?, call.view(2)?);
     if by_row && condition.rank() == 1 && a.rank() > 1 {
         condition = condition.along(0, a.rank());
     }
-    g.map(a.dtype, &g.read(&condition).select(&g.read(&a), g.read(&b)))
+    builder.map(a.dtype, &builder.read(&condition).select(&builder.read(&a), builder.read(&b)))
 }

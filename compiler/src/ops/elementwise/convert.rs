@@ -5,16 +5,16 @@ use crate::ops::prelude::*;
 use crate::ops::quantized::{self, Multiplier};
 use crate::tflite::TensorType;
 
-pub fn cast(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn cast(builder: &mut Builder, call: &Call) -> Result<View> {
     let (is_complex, dtype) = (call.output(0)?.kind == TensorType::Complex64, call.output_dtype()?);
     let x = if call.is_complex(0) && !is_complex { fft::complex_input(call, 0)?.0 } else { call.view(0)? };
     if is_complex && !call.is_complex(0) {
-        return fft::complex(g, &g.read(&x), &Expr::float(0.0));
+        return fft::complex(builder, &builder.read(&x), &Expr::float(0.0));
     }
-    if x.dtype == dtype { Ok(x) } else { g.map(dtype, &g.read(&x)) }
+    if x.dtype == dtype { Ok(x) } else { builder.map(dtype, &builder.read(&x)) }
 }
 
-pub fn bitcast(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn bitcast(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, dtype) = (call.view(0)?, call.output_dtype()?);
     ensure!(dtype != DType::Bool, "a cast of bits to bool is not supported");
     let (from, to, mut dims) = (x.dtype.size(), dtype.size(), x.dims.clone());
@@ -24,45 +24,45 @@ pub fn bitcast(g: &mut Builder, call: &Call) -> Result<View> {
         ensure!(dims.pop() == Some(to / from), "shape {:?} does not end in {}", x.dims, to / from);
     }
     // A buffer of its own, so that nothing known of the old type's values applies to the new.
-    let copy = g.copy(&x, &Vec::from_iter(0..x.rank()))?;
-    g.buffers[copy.buffer.0].range = None;
+    let copy = builder.copy(&x, &Vec::from_iter(0..x.rank()))?;
+    builder.buffers[copy.buffer.0].range = None;
     Ok(View::row_major(copy.buffer, dtype, &dims))
 }
 
-pub fn dequantize(g: &mut Builder, call: &Call) -> Result<Item> {
+pub fn dequantize(builder: &mut Builder, call: &Call) -> Result<Item> {
     let x = call.input(0)?;
-    let real = quantized::real(g, &x)?;
-    let view = g.map(DType::F32, &real)?;
-    Ok(if g.is_constant(&x) { Item::Dequantized(view, x) } else { Item::Tensor(view) })
+    let real = quantized::real(builder, &x)?;
+    let view = builder.map(DType::F32, &real)?;
+    Ok(if builder.is_constant(&x) { Item::Dequantized(view, x) } else { Item::Tensor(view) })
 }
 
-pub fn quantize(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn quantize(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, output) = (call.input(0)?, call.output_affine()?);
     let (low, high) = output.dtype.range();
     let result = if x.dtype.is_float() {
         let (low, high) =
             (low - i64::from(output.zero), (high - i64::from(output.zero)).min(i64::from(i32::MAX) - 127));
         // NaN ends at the lowest value, as it does in the reference.
-        let steps = (g.read(&x) / output.scale).with(Op::Max, low).min(high);
+        let steps = (builder.read(&x) / output.scale).with(Op::Max, low).min(high);
         steps.then(Op::Round).to(Lane::I32).known_within((low, high)) + output.zero
     } else {
         let input = x.affine()?;
         Multiplier::new(f64::from(input.scale) / f64::from(output.scale))?.requantize(
-            g,
-            &input.centred(g, &x),
+            builder,
+            &input.centred(builder, &x),
             output,
             (low, high),
         )?
     };
-    g.map(output.dtype, &result)
+    builder.map(output.dtype, &result)
 }
 
-pub fn fake_quant(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn fake_quant(builder: &mut Builder, call: &Call) -> Result<View> {
     let options::FakeQuant { min, max, bits, narrow_range } = call.options()?;
     ensure!(!narrow_range && (2..=16).contains(&bits) && min < max, "only a full range of 2 to 16 bits is supported");
     let top = ((1 << bits) - 1) as f32;
     let scale = (max - min) / top;
     let zero = (-min / scale).clamp(0.0, top).round();
     let (low, high) = (-zero * scale, (top - zero) * scale);
-    super::unary::float(g, call, |x| ((x.clamp(low, high) - low) * (1.0 / scale)).then(Op::Round) * scale + low)
+    super::unary::float(builder, call, |x| ((x.clamp(low, high) - low) * (1.0 / scale)).then(Op::Round) * scale + low)
 }

@@ -4,24 +4,24 @@ use crate::ops::prelude::*;
 use crate::ops::quantized::Affine;
 
 /// `function` of each stored 8-bit integer, saturated to `output`.
-pub fn of_bytes(g: &mut Builder, x: &Tensor, output: DType, function: impl Fn(i32) -> i64) -> Result<Expr> {
+pub fn of_bytes(builder: &mut Builder, x: &Tensor, output: DType, function: impl Fn(i32) -> i64) -> Result<Expr> {
     ensure!(x.dtype.size() == 1 && output.size() == 1, "it is not supported from {} to {output}", x.dtype);
     let (low, high) = output.range();
     let stored = |byte: u8| if x.dtype == DType::I8 { i32::from(byte as i8) } else { byte.into() };
-    let table = g.ints(DType::U8, (0..=255).map(|byte| function(stored(byte)).clamp(low, high) - low))?;
-    Ok(g.read(x).lookup(&table, (0, 255)) + low)
+    let table = builder.ints(DType::U8, (0..=255).map(|byte| function(stored(byte)).clamp(low, high) - low))?;
+    Ok(builder.read(x).lookup(&table, (0, 255)) + low)
 }
 
 /// A real function: exact for 8-bit values, and interpolated between 513 points for 16-bit ones.
-pub fn of_reals(g: &mut Builder, x: &Tensor, output: Affine, function: impl Fn(f32) -> f32) -> Result<Expr> {
+pub fn of_reals(builder: &mut Builder, x: &Tensor, output: Affine, function: impl Fn(f32) -> f32) -> Result<Expr> {
     let input = x.affine()?;
     if x.dtype == DType::I16 {
         ensure!(output.dtype == DType::I16, "it is not supported from i16 to {}", output.dtype);
         let points = sample_f32(input.scale, input.zero, output.scale, output.zero, function);
-        return interpolate(g, &g.read(x), &points);
+        return interpolate(builder, &builder.read(x), &points);
     }
     let inverse = 1.0 / output.scale;
-    of_bytes(g, x, output.dtype, |stored| {
+    of_bytes(builder, x, output.dtype, |stored| {
         ((function(input.scale * (stored - input.zero) as f32) * inverse).round() + output.zero as f32) as i64
     })
 }
@@ -55,19 +55,19 @@ sampler!(sample_f32, f32);
 sampler!(sample_f64, f64);
 
 /// The 16-bit point at `index` and the step to the next, from one lookup.
-fn segment(g: &mut Builder, index: &Expr, points: &[i64]) -> Result<(Expr, Expr)> {
-    let table = g.ints(DType::I32, points.windows(2).map(|pair| (pair[1] - pair[0]) << 16 | pair[0] & 0xffff))?;
+fn segment(builder: &mut Builder, index: &Expr, points: &[i64]) -> Result<(Expr, Expr)> {
+    let table = builder.ints(DType::I32, points.windows(2).map(|pair| (pair[1] - pair[0]) << 16 | pair[0] & 0xffff))?;
     let entry = index.lookup(&table, DType::I32.range());
     Ok((&entry & 0xffff, entry >> 16))
 }
 
-pub fn interpolate(g: &mut Builder, x: &Expr, points: &[i64]) -> Result<Expr> {
-    let (base, slope) = segment(g, &((x >> 7) + 256), points)?;
+pub fn interpolate(builder: &mut Builder, x: &Expr, points: &[i64]) -> Result<Expr> {
+    let (base, slope) = segment(builder, &((x >> 7) + 256), points)?;
     Ok(((base + ((slope * (x & 127) + 64) >> 7)) << 16) >> 16)
 }
 
 /// The 16-bit sigmoid or tanh. Both interpolate in one table of the sigmoid at 24 points to the unit.
-pub fn sigmoid_or_tanh_i16(g: &mut Builder, x: &Tensor, is_tanh: bool) -> Result<Expr> {
+pub fn sigmoid_or_tanh_i16(builder: &mut Builder, x: &Tensor, is_tanh: bool) -> Result<Expr> {
     let input = x.affine()?;
     let (mut multiplier, mut shift) = (f64::from(input.scale) * 4096.0 * 3.0, 0);
     match input.exponent().map(|exponent| exponent + 12) {
@@ -78,7 +78,7 @@ pub fn sigmoid_or_tanh_i16(g: &mut Builder, x: &Tensor, is_tanh: bool) -> Result
             }
         }
     }
-    let scaled = (g.read(x) * (multiplier as i32) + (1_i64 << shift >> 1)) >> shift;
+    let scaled = (builder.read(x) * (multiplier as i32) + (1_i64 << shift >> 1)) >> shift;
     let sigmoid = |index: f64| 65536.0 / (1.0 + (-index / 24.0).exp());
     let point =
         |index: f64| sigmoid(index) + (sigmoid(index + 0.5) - (sigmoid(index) + sigmoid(index + 1.0)) / 2.0) / 2.0;
@@ -86,7 +86,7 @@ pub fn sigmoid_or_tanh_i16(g: &mut Builder, x: &Tensor, is_tanh: bool) -> Result
     let (bits, top) = if is_tanh { (8, 0xffff << 8) } else { (9, 0x7fff << 10) };
     let (magnitude, is_negative) = (scaled.abs().max(0), scaled.less(0));
     let index = &magnitude >> bits;
-    let (base, slope) = segment(g, &index.min(254), &points)?;
+    let (base, slope) = segment(builder, &index.min(254), &points)?;
     let value = index.less(255).select(&((base << bits) + slope * (magnitude & ((1 << bits) - 1))), top);
     Ok(if is_tanh {
         is_negative.select(&(Expr::int((1 << 23) + 127) - &value), value - ((1 << 23) - 128)) >> 8

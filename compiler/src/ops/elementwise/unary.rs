@@ -6,75 +6,75 @@ use crate::ops::quantized::Multiplier;
 use tflite_aot_runtime::prelude::{Fixed, Scalar};
 
 /// A function of the stored values, whatever they stand for.
-pub fn plain(g: &mut Builder, call: &Call, function: impl Fn(&Expr) -> Expr) -> Result<View> {
+pub fn plain(builder: &mut Builder, call: &Call, function: impl Fn(&Expr) -> Expr) -> Result<View> {
     let x = call.input(0)?;
-    g.map(x.dtype, &function(&g.read(&x)))
+    builder.map(x.dtype, &function(&builder.read(&x)))
 }
 
-pub fn unquantized(g: &mut Builder, call: &Call, function: impl Fn(&Expr) -> Expr) -> Result<View> {
+pub fn unquantized(builder: &mut Builder, call: &Call, function: impl Fn(&Expr) -> Expr) -> Result<View> {
     ensure!(!call.input(0)?.is_quantized(), "quantised operands are not supported");
-    plain(g, call, function)
+    plain(builder, call, function)
 }
 
-pub fn float(g: &mut Builder, call: &Call, function: impl Fn(&Expr) -> Expr) -> Result<View> {
+pub fn float(builder: &mut Builder, call: &Call, function: impl Fn(&Expr) -> Expr) -> Result<View> {
     let dtype = call.input(0)?.dtype;
     ensure!(matches!(dtype, DType::F16 | DType::F32), "operands of type {dtype} are not supported");
-    plain(g, call, function)
+    plain(builder, call, function)
 }
 
 /// `function` for floats, and a table of `real` for quantised values.
 pub fn tabulated(
-    g: &mut Builder,
+    builder: &mut Builder,
     call: &Call,
     function: impl Fn(&Expr) -> Expr,
     real: impl Fn(f32) -> f32,
 ) -> Result<View> {
     let x = call.input(0)?;
     if x.dtype.is_float() {
-        return float(g, call, function);
+        return float(builder, call, function);
     }
-    let result = tables::of_reals(g, &x, call.output_affine()?, real)?;
-    g.map(x.dtype, &result)
+    let result = tables::of_reals(builder, &x, call.output_affine()?, real)?;
+    builder.map(x.dtype, &result)
 }
 
-pub fn abs(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn abs(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.input(0)?;
     if !x.is_quantized() {
-        return plain(g, call, Expr::abs);
+        return plain(builder, call, Expr::abs);
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
     let result = Multiplier::new(input.scale / output.scale)?.requantize(
-        g,
-        &input.centred(g, &x).abs(),
+        builder,
+        &input.centred(builder, &x).abs(),
         output,
         x.dtype.range(),
     )?;
-    g.map(x.dtype, &result)
+    builder.map(x.dtype, &result)
 }
 
-pub fn log(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn log(builder: &mut Builder, call: &Call) -> Result<View> {
     let lowest = call
         .output_affine()
         .map_or(0.0, |output| (output.dtype.range().0 - i64::from(output.zero)) as f32 * output.scale);
-    tabulated(g, call, |x| x.then(Op::Log), |x| if x <= 0.0 { lowest } else { f64::from(x).ln() as f32 })
+    tabulated(builder, call, |x| x.then(Op::Log), |x| if x <= 0.0 { lowest } else { f64::from(x).ln() as f32 })
 }
 
-pub fn sqrt(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn sqrt(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.input(0)?;
     if !x.is_quantized() {
-        return float(g, call, |x| x.then(Op::Sqrt));
+        return float(builder, call, |x| x.then(Op::Sqrt));
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
-    let root = (input.centred(g, &x).max(0).to(Lane::F32) * input.scale).then(Op::Sqrt);
-    g.map(x.dtype, &((root / output.scale).min(1e9).to(Lane::I32) + output.zero).saturate(x.dtype))
+    let root = (input.centred(builder, &x).max(0).to(Lane::F32) * input.scale).then(Op::Sqrt);
+    builder.map(x.dtype, &((root / output.scale).min(1e9).to(Lane::I32) + output.zero).saturate(x.dtype))
 }
 
-pub fn rsqrt(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn rsqrt(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.input(0)?;
     if x.dtype != DType::I8 {
         let highest = call.output_affine().map_or(0.0, |output| 32767.0 * output.scale);
         return tabulated(
-            g,
+            builder,
             call,
             |x| Expr::float(1.0) / x.then(Op::Sqrt),
             |x| if x <= 0.0 { highest } else { 1.0 / x.sqrt() },
@@ -82,7 +82,7 @@ pub fn rsqrt(g: &mut Builder, call: &Call) -> Result<View> {
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
     let factor = Multiplier::new(1.0 / f64::from(input.scale.sqrt() * output.scale))?;
-    let result = tables::of_bytes(g, &x, x.dtype, |stored| {
+    let result = tables::of_bytes(builder, &x, x.dtype, |stored| {
         let value = stored - input.zero;
         let inverse = Multiplier {
             mantissa: Scalar.inverse_sqrt_multiplier(value),
@@ -91,13 +91,13 @@ pub fn rsqrt(g: &mut Builder, call: &Call) -> Result<View> {
         let scaled = Multiplier { shift: factor.shift - 20, ..factor }.evaluate(inverse.evaluate(1));
         if value <= 0 { i64::MAX } else { i64::from(scaled) + i64::from(output.zero) }
     })?;
-    g.map(x.dtype, &result)
+    builder.map(x.dtype, &result)
 }
 
-pub fn bucketize(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn bucketize(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, options::Bucketize { boundaries }) = (call.input(0)?, call.options()?);
     let lane = if x.dtype == DType::F64 { Lane::F64 } else { Lane::F32 };
-    let boundaries = g.floats(boundaries)?;
-    let passed = g.read(&x.insert_axis(x.rank(), 1)).to(lane).less(g.read(&boundaries).to(lane)).not();
-    Ok(g.reduce(Op::ADD, &passed, &[x.rank()])?.index(x.rank(), 0))
+    let boundaries = builder.floats(boundaries)?;
+    let passed = builder.read(&x.insert_axis(x.rank(), 1)).to(lane).less(builder.read(&boundaries).to(lane)).not();
+    Ok(builder.reduce(Op::ADD, &passed, &[x.rank()])?.index(x.rank(), 0))
 }

@@ -7,7 +7,7 @@ use crate::ops::prelude::*;
 use crate::ops::quantized::{I32_RANGE, Multiplier};
 
 /// `[.., rows, depth]` times `[.., columns, depth]`, with the leading axes broadcast.
-pub fn multiply(g: &mut Builder, a: &View, b: &View) -> Result<View> {
+pub fn multiply(builder: &mut Builder, a: &View, b: &View) -> Result<View> {
     let (&[ref a_batch @ .., rows, depth], &[ref b_batch @ .., columns, b_depth]) = (&a.dims[..], &b.dims[..]) else {
         bail!("expected matrices, found shapes {:?} and {:?}", a.dims, b.dims);
     };
@@ -15,31 +15,32 @@ pub fn multiply(g: &mut Builder, a: &View, b: &View) -> Result<View> {
     let batch = batch.ok_or_else(|| error!("shapes {:?} and {:?} cannot be multiplied", a.dims, b.dims))?;
     let (dims, rank) = ([&batch[..], &[rows, columns, depth]].concat(), batch.len() + 2);
     // Kernels run vectors along the columns. With few columns and long sums, they are better spent along the sum.
-    let is_thin = 2 * columns <= g.target.lanes()
+    let is_thin = 2 * columns <= builder.target.lanes()
         && depth >= 32 * columns
         && (depth > 1024 || rows < 4)
         && b.strides[b.rank() - 1] == 1;
     let is_readable = a.strides.iter().all(|&stride| stride >= 0)
         && (a.strides[a.rank() - 1] <= 1 || (a.dtype.is_float() && !is_thin));
-    let a = if is_readable { a.clone() } else { g.row_major(a)? };
+    let a = if is_readable { a.clone() } else { builder.row_major(a)? };
     let (a, b) = (a.insert_axis(a.rank() - 1, 1).spread(&dims), b.insert_axis(b.rank() - 2, 1).spread(&dims));
-    if is_thin { along_sums(g, &a, &b, rank) } else { g.product(a, b, rank) }
+    if is_thin { along_sums(builder, &a, &b, rank) } else { builder.product(a, b, rank) }
 }
 
 /// [`Builder::product`] as a reduction, whose vectors run along each sum.
-pub fn along_sums(g: &mut Builder, a: &View, b: &View, rank: usize) -> Result<View> {
-    let value = g.read(a) + g.target.activation_offset(a.dtype, b.dtype);
-    let sums = g.reduce(Op::ADD, &(&value * g.read(b).to(value.lane())), &Vec::from_iter(rank..a.rank()))?;
+pub fn along_sums(builder: &mut Builder, a: &View, b: &View, rank: usize) -> Result<View> {
+    let value = builder.read(a) + builder.target.activation_offset(a.dtype, b.dtype);
+    let sums =
+        builder.reduce(Op::ADD, &(&value * builder.read(b).to(value.lane())), &Vec::from_iter(rank..a.rank()))?;
     Ok(sums.permute(&Vec::from_iter(0..rank)))
 }
 
 /// The sums of `[rows, depth]` times weights `[columns, depth]`.
-pub fn project(g: &mut Builder, x: &Tensor, w: &Tensor) -> Result<Sums> {
+pub fn project(builder: &mut Builder, x: &Tensor, w: &Tensor) -> Result<Sums> {
     w.shape::<2>()?;
-    products::sums(g, x, w, true, &multiply)
+    products::sums(builder, x, w, true, &multiply)
 }
 
-pub fn fully_connected(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn fully_connected(builder: &mut Builder, call: &Call) -> Result<View> {
     let options = call.options::<options::FullyConnected>()?;
     ensure!(options.weights_format == 0, "shuffled weights are not supported");
     ensure!(options.quant_spec.is_empty(), "a quantisation spec is not supported");
@@ -53,45 +54,52 @@ pub fn fully_connected(g: &mut Builder, call: &Call) -> Result<View> {
         layer.w.dims
     );
     let rows = x.len() / depth;
-    let matrix =
-        if x.dims.last() == Some(&depth) && x.rank() > 1 { x.view.clone() } else { g.reshape(x, &[rows, depth])? };
-    let result = project(g, &x.with_view(matrix), &layer.w)?.finish(g, call, &layer, Rounding::Exact)?;
+    let matrix = if x.dims.last() == Some(&depth) && x.rank() > 1 {
+        x.view.clone()
+    } else {
+        builder.reshape(x, &[rows, depth])?
+    };
+    let result = project(builder, &x.with_view(matrix), &layer.w)?.finish(builder, call, &layer, Rounding::Exact)?;
     let leading = if options.keep_dims && x.rank() > 0 { x.dims[..x.rank() - 1].to_vec() } else { vec![rows] };
-    g.reshape(&result, &[&leading[..], &[columns]].concat())
+    builder.reshape(&result, &[&leading[..], &[columns]].concat())
 }
 
-pub fn batch_matmul(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn batch_matmul(builder: &mut Builder, call: &Call) -> Result<View> {
     let ([x, y], options) = (call.inputs()?, call.options::<options::BatchMatMul>()?);
     ensure!(x.rank() >= 2 && y.rank() >= 2, "expected matrices, found shapes {:?} and {:?}", x.dims, y.dims);
     let a = if options.adjoint_x { x.move_axis(x.rank() - 1, x.rank() - 2) } else { x.view.clone() };
     let b = if options.adjoint_y { y.view.clone() } else { y.move_axis(y.rank() - 1, y.rank() - 2) };
     if x.dtype.is_float() {
         let w = call.weights(1, y.rank() - 1 - usize::from(options.adjoint_y))?;
-        let sums =
-            products::sums(g, &x.with_view(a), &w, false, &|g, a, w| multiply(g, a, &w.move_axis(0, w.rank() - 2)))?;
-        return g.map(x.dtype, &sums.value);
+        let sums = products::sums(builder, &x.with_view(a), &w, false, &|builder, a, w| {
+            multiply(builder, a, &w.move_axis(0, w.rank() - 2))
+        })?;
+        return builder.map(x.dtype, &sums.value);
     }
     let (first, second, dtype) = (x.affine()?, y.affine()?, call.output_dtype()?);
     ensure!(x.is_quantized() && y.dtype.size() <= x.dtype.size(), "{} times {} is not supported", x.dtype, y.dtype);
     let (depth, bound) = (a.last_dim()?, 255 * 255 * a.last_dim()? as i64);
     ensure!(depth == b.last_dim()?, "shapes {:?} and {:?} cannot be multiplied", x.dims, y.dims);
     let sums = if x.dtype == DType::I8 && bound <= I32_RANGE.1 {
-        let (a, b) = (g.map(DType::I16, &first.centred(g, &a))?, g.map(DType::I16, &second.centred(g, &b))?);
-        multiply(g, &a, &b).map(|sums| g.read(&sums).known_within((-bound, bound)))?
+        let (a, b) = (
+            builder.map(DType::I16, &first.centred(builder, &a))?,
+            builder.map(DType::I16, &second.centred(builder, &b))?,
+        );
+        multiply(builder, &a, &b).map(|sums| builder.read(&sums).known_within((-bound, bound)))?
     } else {
         let (a, b) = (a.insert_axis(a.rank() - 1, 1), b.insert_axis(b.rank() - 2, 1));
-        let terms = first.centred(g, &a).to(Lane::I64) * second.centred(g, &b).to(Lane::I64);
+        let terms = first.centred(builder, &a).to(Lane::I64) * second.centred(builder, &b).to(Lane::I64);
         let last = terms.dims()?.len() - 1;
-        g.reduce(Op::ADD, &terms, &[last]).map(|sums| g.read(&sums.index(last, 0)))?
+        builder.reduce(Op::ADD, &terms, &[last]).map(|sums| builder.read(&sums.index(last, 0)))?
     };
     if dtype == DType::I32 {
-        return g.map(dtype, &sums.saturate(dtype));
+        return builder.map(dtype, &sums.saturate(dtype));
     }
     let output = call.output_affine()?;
     let multiplier = Multiplier::new(f64::from(first.scale * second.scale) / f64::from(output.scale))?;
     let result = match x.dtype {
-        DType::I8 => multiplier.requantize(g, &sums, output, dtype.range())?,
+        DType::I8 => multiplier.requantize(builder, &sums, output, dtype.range())?,
         _ => (multiplier.apply_wide(&sums) + output.zero).saturate(dtype),
     };
-    g.map(dtype, &result)
+    builder.map(dtype, &result)
 }

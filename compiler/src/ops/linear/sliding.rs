@@ -16,8 +16,8 @@ pub struct Convolution {
 
 impl Convolution {
     /// For weights `[outputs, window.., inputs / groups]`. It may add positions at the end of the last window.
-    pub fn new(g: &Builder, x: &View, w: &View, mut windows: Vec<Window>, groups: usize) -> Self {
-        let (last, lanes) = (windows.len() - 1, g.target.lanes());
+    pub fn new(builder: &Builder, x: &View, w: &View, mut windows: Vec<Window>, groups: usize) -> Self {
+        let (last, lanes) = (windows.len() - 1, builder.target.lanes());
         let (window, outputs, inputs) = (windows[last], w.dims[0], w.dims[w.rank() - 1]);
         let is_depthwise = groups > 1 && groups == outputs && inputs == 1;
         let other_taps: usize = windows[..last].iter().map(|window| window.size).product();
@@ -29,10 +29,11 @@ impl Convolution {
             window.count.div_ceil(pixels) * (pixels * outputs).div_ceil(lanes) * per_vector + separate_pass
         };
         let suits_winograd = matches!(&windows[..], [down, across] if [down, across].iter().all(|window| (window.stride, window.dilation) == (1, 1))
- && winograd::pays(g, w, down.count, across.count));
+ && winograd::pays(builder, w, down.count, across.count));
         let can_fold =
             if is_depthwise { window.stride == 1 } else { groups == 1 && window.dilation == 1 && !suits_winograd };
-        let choices = 1..=if can_fold && g.is_constant(w) && outputs < 2 * lanes && x.len() > 0 { lanes } else { 1 };
+        let choices =
+            1..=if can_fold && builder.is_constant(w) && outputs < 2 * lanes && x.len() > 0 { lanes } else { 1 };
         let pixels = choices.min_by_key(|&pixels| cost(pixels) * if pixels == 1 { 9 } else { 10 }).unwrap_or(1);
         let along_sums = window.count * outputs * (2 * other_taps * (window.size * inputs).div_ceil(lanes) + 24);
         let is_thin = lanes > 1 && x.dtype.is_float() && groups == 1 && 3 * along_sums < 2 * cost(pixels);
@@ -42,7 +43,7 @@ impl Convolution {
     }
 
     /// The sums of padded `x`, as `[batch, positions.., outputs]`.
-    pub fn multiply(&self, g: &mut Builder, x: &View, w: &View) -> Result<View> {
+    pub fn multiply(&self, builder: &mut Builder, x: &View, w: &View) -> Result<View> {
         let (spatial, last) = (self.windows.len(), self.windows.len() - 1);
         let (channels, outputs, inputs) = (x.dims[spatial + 1], w.dims[0], w.dims[spatial + 1]);
         let is_depthwise = self.groups > 1 && self.groups == outputs && inputs == 1;
@@ -51,7 +52,7 @@ impl Convolution {
             && has_packed_rows
             && !x.is_broadcast()
             && x.strides.iter().all(|&stride| stride >= 0);
-        let x = if is_readable { x.clone() } else { g.row_major(x)? };
+        let x = if is_readable { x.clone() } else { builder.row_major(x)? };
         let (mut windows, mut w) = (self.windows.clone(), w.clone());
         let window = windows[last];
         (windows[last].count, windows[last].stride) = (window.count / self.pixels, window.stride * self.pixels);
@@ -61,10 +62,10 @@ impl Convolution {
             windows[last].size += (self.pixels - 1) * shift;
             let mut dims = [&[self.pixels], &w.dims[..]].concat();
             dims[spatial + 1] = windows[last].size;
-            let whole = g.buffer(w.dtype, &dims)?;
+            let whole = builder.buffer(w.dtype, &dims)?;
             let piece = |pixel: usize| (whole.index(0, pixel).slice(spatial, pixel * shift, window.size), w.clone());
-            let copies = g.rearranged(&whole, (0..self.pixels).map(piece).collect())?;
-            w = g.reshape(&copies, &[&[self.pixels * outputs], &dims[2..]].concat())?;
+            let copies = builder.rearranged(&whole, (0..self.pixels).map(piece).collect())?;
+            w = builder.reshape(&copies, &[&[self.pixels * outputs], &dims[2..]].concat())?;
         }
         let (cells, positions, columns) = (patches(&x, &windows), spatial + 1, w.dims[0]);
         let stride = cells.strides[positions];
@@ -76,8 +77,9 @@ impl Convolution {
             (a.splice(a.rank(), 0, &[(inputs, stride)]), w.split_axis(0, per_group), positions + 2)
         };
         let b = b.spread(&a.dims);
-        let sums = if self.is_thin { dense::along_sums(g, &a, &b, rank)? } else { g.product(a, b, rank)? };
+        let sums =
+            if self.is_thin { dense::along_sums(builder, &a, &b, rank)? } else { builder.product(a, b, rank)? };
         let counts = self.windows.iter().map(|window| window.count);
-        g.reshape(&sums, &Vec::from_iter([x.dims[0]].into_iter().chain(counts).chain([outputs])))
+        builder.reshape(&sums, &Vec::from_iter([x.dims[0]].into_iter().chain(counts).chain([outputs])))
     }
 }

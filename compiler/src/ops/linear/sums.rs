@@ -24,7 +24,7 @@ pub enum Rounding {
 
 impl Sums {
     /// The complete integer sums.
-    pub fn exact(&self, g: &mut Builder) -> Result<Expr> {
+    pub fn exact(&self, builder: &mut Builder) -> Result<Expr> {
         if self.channels.is_empty() {
             return Ok(self.value.clone());
         }
@@ -35,21 +35,21 @@ impl Sums {
         } else {
             Lane::I64
         };
-        let offsets = g.per_channel(lane, &Vec::from_iter(self.channels.iter().map(|channel| channel.0)))?;
+        let offsets = builder.per_channel(lane, &Vec::from_iter(self.channels.iter().map(|channel| channel.0)))?;
         Ok((self.value.to(lane) + offsets).known_within(range))
     }
 
-    pub fn add_bias(&mut self, g: &mut Builder, bias: Option<&Tensor>) -> Result<()> {
+    pub fn add_bias(&mut self, builder: &mut Builder, bias: Option<&Tensor>) -> Result<()> {
         let Some(bias) = bias else { return Ok(()) };
-        let bias =
-            bias.with_view(g.reshape(bias, &self.value.dims()?.last().map_or(vec![], |&channels| vec![channels]))?);
+        let bias = bias
+            .with_view(builder.reshape(bias, &self.value.dims()?.last().map_or(vec![], |&channels| vec![channels]))?);
         if self.value.lane().is_float() {
-            self.value = &self.value + quantized::real(g, &bias)?;
+            self.value = &self.value + quantized::real(builder, &bias)?;
             return Ok(());
         }
         ensure!(!bias.dtype.is_float(), "a bias of type {} is not supported with quantised activations", bias.dtype);
         let (low, high) = (bias.dtype.range().0.max(-1 << 48), bias.dtype.range().1.min(1 << 48));
-        let known = g.values(&bias).map(|values| Vec::from_iter(values.into_iter().map(Number::int)));
+        let known = builder.values(&bias).map(|values| Vec::from_iter(values.into_iter().map(Number::int)));
         ensure!(known.iter().flatten().all(|value| (low..=high).contains(value)), "a bias is too large");
         for (index, (offset, bounds)) in self.channels.iter_mut().enumerate() {
             let (added, range) =
@@ -58,14 +58,20 @@ impl Sums {
         }
         if known.is_none() {
             let lane = if self.value.lane() == Lane::I64 { Lane::I64 } else { bias.dtype.lane() };
-            self.value = self.value.to(lane) + g.read(&bias).to(lane);
+            self.value = self.value.to(lane) + builder.read(&bias).to(lane);
         }
         Ok(())
     }
 
     /// Each channel times its multiplier, plus `zero`, within `limits`.
-    pub fn rescale(&self, g: &mut Builder, multipliers: &[Multiplier], zero: i32, limits: (i64, i64)) -> Result<Expr> {
-        quantized::rescale(g, &self.value, 0, &self.with(multipliers), zero, limits)
+    pub fn rescale(
+        &self,
+        builder: &mut Builder,
+        multipliers: &[Multiplier],
+        zero: i32,
+        limits: (i64, i64),
+    ) -> Result<Expr> {
+        quantized::rescale(builder, &self.value, 0, &self.with(multipliers), zero, limits)
     }
 
     fn with(&self, multipliers: &[Multiplier]) -> Vec<Channel> {
@@ -76,7 +82,7 @@ impl Sums {
     /// Each channel times its real factor, as a value of `output` within `limits`.
     pub fn scaled(
         &self,
-        g: &mut Builder,
+        builder: &mut Builder,
         factors: &[f64],
         rounding: Rounding,
         output: Affine,
@@ -84,56 +90,59 @@ impl Sums {
     ) -> Result<Expr> {
         let multipliers = factors.iter().map(|&factor| Multiplier::new(factor)).collect::<Result<Vec<_>>>()?;
         if rounding == Rounding::Twice {
-            return self.rescale(g, &multipliers, output.zero, limits);
+            return self.rescale(builder, &multipliers, output.zero, limits);
         }
         if rounding == Rounding::Exact
             && self.value.lane() == Lane::I32
             && let Some(result) =
-                quantized::round_product(g, &self.value, &self.with(&multipliers), factors, output.zero, limits)?
+                quantized::round_product(builder, &self.value, &self.with(&multipliers), factors, output.zero, limits)?
         {
             return Ok(result);
         }
-        let sums = self.exact(g)?;
+        let sums = self.exact(builder)?;
         let scaled = match (rounding, sums.lane()) {
             (Rounding::Exact, Lane::I32) => {
-                let (high, low) =
-                    (column(g, factors, |f| (f.to_bits() >> 32) as i64)?, column(g, factors, |f| f.to_bits() as i64)?);
+                let (high, low) = (
+                    column(builder, factors, |f| (f.to_bits() >> 32) as i64)?,
+                    column(builder, factors, |f| f.to_bits() as i64)?,
+                );
                 Expr::apply(Op::ScaleByF64, &[&sums, &high, &low])
             }
             (Rounding::Exact, _) => {
-                let factors = g.numbers(DType::F64, factors.iter().map(|&factor| Number::F64(factor)))?;
-                (sums.to(Lane::F64) * g.read(&factors)).then(Op::RoundF64).clamp(-1e9, 1e9).to(Lane::I32)
+                let factors = builder.numbers(DType::F64, factors.iter().map(|&factor| Number::F64(factor)))?;
+                (sums.to(Lane::F64) * builder.read(&factors)).then(Op::RoundF64).clamp(-1e9, 1e9).to(Lane::I32)
             }
             (_, Lane::I32) if multipliers.iter().all(|m| m.shift < -1) => {
                 // The upper half of the product holds every bit that the rounding looks at.
-                let high = sums.with(Op::MulHigh, column(g, &multipliers, |m| m.short_mantissa() << 16)?);
-                (high + column(g, &multipliers, |m| 1 << (-m.shift - 2))?)
-                    >> column(g, &multipliers, |m| i64::from(-m.shift - 1))?
+                let high = sums.with(Op::MulHigh, column(builder, &multipliers, |m| m.short_mantissa() << 16)?);
+                (high + column(builder, &multipliers, |m| 1 << (-m.shift - 2))?)
+                    >> column(builder, &multipliers, |m| i64::from(-m.shift - 1))?
             }
-            _ => return self.scaled_wide(g, &multipliers, output, limits),
+            _ => return self.scaled_wide(builder, &multipliers, output, limits),
         };
         Ok((scaled + output.zero).clamp(limits.0, limits.1))
     }
 
     fn scaled_wide(
         &self,
-        g: &mut Builder,
+        builder: &mut Builder,
         multipliers: &[Multiplier],
         output: Affine,
         limits: (i64, i64),
     ) -> Result<Expr> {
         ensure!(multipliers.iter().all(|m| m.shift < 8), "its scales give a factor that is too large");
-        let mut wide = |field: fn(&Multiplier) -> i64| column(g, multipliers, field).map(|values| values.to(Lane::I64));
+        let mut wide =
+            |field: fn(&Multiplier) -> i64| column(builder, multipliers, field).map(|values| values.to(Lane::I64));
         let (mantissa, shift) = (wide(|m| m.short_mantissa())?, wide(|m| (14 - m.shift).into())?);
-        let scaled = (((self.exact(g)?.to(Lane::I64) * mantissa) >> shift) + 1) >> 1;
+        let scaled = (((self.exact(builder)?.to(Lane::I64) * mantissa) >> shift) + 1) >> 1;
         Ok((scaled + output.zero).clamp(limits.0, limits.1))
     }
 
     /// Adds the bias and applies the activation, giving the operator's output.
-    pub fn finish(mut self, g: &mut Builder, call: &Call, layer: &Layer, rounding: Rounding) -> Result<View> {
-        self.add_bias(g, layer.bias.as_ref())?;
+    pub fn finish(mut self, builder: &mut Builder, call: &Call, layer: &Layer, rounding: Rounding) -> Result<View> {
+        self.add_bias(builder, layer.bias.as_ref())?;
         if layer.x.dtype.is_float() {
-            return g.map(layer.x.dtype, &layer.activation.clamp(&self.value)?);
+            return builder.map(layer.x.dtype, &layer.activation.clamp(&self.value)?);
         }
         let (input, output) = (layer.x.affine()?, call.output_affine()?);
         let factor = |(scale, _): (f32, i32)| {
@@ -142,9 +151,9 @@ impl Sums {
             (if is_single { f64::from(input.scale * scale) } else { f64::from(input.scale) * f64::from(scale) })
                 / f64::from(output.scale)
         };
-        let factors = Vec::from_iter(layer.w.channels(g)?.into_iter().map(factor));
-        let result = self.scaled(g, &factors, rounding, output, output.limits(layer.activation.bounds()?))?;
-        g.map(output.dtype, &result)
+        let factors = Vec::from_iter(layer.w.channels(builder)?.into_iter().map(factor));
+        let result = self.scaled(builder, &factors, rounding, output, output.limits(layer.activation.bounds()?))?;
+        builder.map(output.dtype, &result)
     }
 }
 

@@ -37,7 +37,7 @@ impl Phase {
 }
 
 fn transposed(
-    g: &mut Builder,
+    builder: &mut Builder,
     call: &Call,
     layer: &Layer,
     dims: &[usize],
@@ -58,12 +58,12 @@ fn transposed(
         (_, true) => Lane::I64,
         _ => Lane::I32,
     };
-    let whole = g.buffer(lane.dtype(), &dims)?;
+    let whole = builder.buffer(lane.dtype(), &dims)?;
     let (windows, mut pieces, mut range) = (geometry.windows(&whole, w)?, Vec::new(), (0, 0));
     let mut phases = Vec::new();
     let phase_counts = Vec::from_iter(windows.iter().zip(&dims[1..]).map(|(window, &len)| window.stride.min(len)));
     ensure!(phase_counts.iter().product::<usize>() <= 4096, "its strides are too large");
-    g.budget.work(phase_counts.iter().product(), w.dims.iter().sum())?;
+    builder.budget.work(phase_counts.iter().product(), w.dims.iter().sum())?;
     for_each_index(&phase_counts, |phase| {
         phases.push(phase.to_vec());
         Some(())
@@ -81,7 +81,7 @@ fn transposed(
         }
         let has_taps = phase_windows.len() == windows.len();
         let value = if has_taps {
-            convolve(g, &x.with_view(inputs), &w.with_view(taps), phase_windows)?.exact(g)?
+            convolve(builder, &x.with_view(inputs), &w.with_view(taps), phase_windows)?.exact(builder)?
         } else {
             Expr::int(0)
         };
@@ -89,36 +89,36 @@ fn transposed(
         pieces.push((place.into(), value));
     }
     let range = if lane == Lane::I32 { (range.0.max(I32_RANGE.0), range.1.min(I32_RANGE.1)) } else { range };
-    let value = g.assemble(&whole, pieces).map(|sums| g.read(&sums))?;
+    let value = builder.assemble(&whole, pieces).map(|sums| builder.read(&sums))?;
     let channels = if lane.is_float() { Vec::new() } else { vec![(0, range); w.dims[0]] };
-    Sums { value, channels }.finish(g, call, layer, rounding(x, bias_type))
+    Sums { value, channels }.finish(builder, call, layer, rounding(x, bias_type))
 }
 
-pub fn transpose_conv(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn transpose_conv(builder: &mut Builder, call: &Call) -> Result<View> {
     let o = call.options::<options::TransposeConv>()?;
     let layer = Layer { x: call.input(2)?, w: call.weights(1, 0)?, bias: call.optional(3)?, activation: o.activation };
     layer.x.shape::<4>()?;
     transposed(
-        g,
+        builder,
         call,
         &layer,
-        &call.sizes(g, 0)?,
+        &call.sizes(builder, 0)?,
         Geometry(&[o.stride_h, o.stride_w], &[1, 1], o.padding),
         o.bias_type,
     )
 }
 
-pub fn conv_3d_transpose(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn conv_3d_transpose(builder: &mut Builder, call: &Call) -> Result<View> {
     let o = call.options::<options::Conv3D>()?;
     let layer = Layer { x: call.input(2)?, w: call.weights(1, 3)?, bias: call.optional(3)?, activation: o.activation };
     layer.x.shape::<5>()?;
     let geometry =
         Geometry(&[o.stride_d, o.stride_h, o.stride_w], &[o.dilation_d, o.dilation_h, o.dilation_w], o.padding);
-    transposed(g, call, &layer, &call.sizes(g, 0)?, geometry, 0)
+    transposed(builder, call, &layer, &call.sizes(builder, 0)?, geometry, 0)
 }
 
 /// MediaPipe's operator. Its options are three integers: the padding (1 for same, 2 for valid) and the strides.
-pub fn transpose_conv_with_bias(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn transpose_conv_with_bias(builder: &mut Builder, call: &Call) -> Result<View> {
     let numbers = call.operator.custom_options.as_chunks().0.iter().map(|bytes| i64::from(i32::from_le_bytes(*bytes)));
     let &[padding @ (1 | 2), stride_w, stride_h, ref rest @ ..] = &lengths(&Vec::from_iter(numbers.take(4)))?[..]
     else {
@@ -134,5 +134,5 @@ pub fn transpose_conv_with_bias(g: &mut Builder, call: &Call) -> Result<View> {
     };
     let dims = [batch, len(height, taps_h, stride_h), len(width, taps_w, stride_w), channels];
     let padding = if padding == 1 { Padding::Same } else { Padding::Valid };
-    transposed(g, call, &layer, &dims, Geometry(&[stride_h, stride_w], &[1, 1], padding), 0)
+    transposed(builder, call, &layer, &dims, Geometry(&[stride_h, stride_w], &[1, 1], padding), 0)
 }

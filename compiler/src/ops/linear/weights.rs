@@ -14,13 +14,13 @@ pub struct Totals {
 
 impl Totals {
     /// `None` unless `w` is a constant.
-    pub fn of(g: &mut Builder, w: &View, zeros: &[i64]) -> Result<Option<Vec<Self>>> {
-        g.once((w.clone(), zeros.to_vec()), |g| Self::count(g, w, zeros))
+    pub fn of(builder: &mut Builder, w: &View, zeros: &[i64]) -> Result<Option<Vec<Self>>> {
+        builder.once((w.clone(), zeros.to_vec()), |builder| Self::count(builder, w, zeros))
     }
 
-    fn count(g: &Builder, w: &View, zeros: &[i64]) -> Result<Option<Vec<Self>>> {
-        let Some(data) = g.data(w) else { return Ok(None) };
-        g.budget.work(w.len() / 2, 1)?;
+    fn count(builder: &Builder, w: &View, zeros: &[i64]) -> Result<Option<Vec<Self>>> {
+        let Some(data) = builder.data(w) else { return Ok(None) };
+        builder.budget.work(w.len() / 2, 1)?;
         let of_channel = |(channel, zero): (usize, &i64)| {
             let mut totals = Self::default();
             for_each_weight(data, w, channel, |_, stored| {
@@ -72,20 +72,20 @@ fn for_each_weight(data: &[u8], w: &View, channel: usize, mut visit: impl FnMut(
     });
 }
 
-pub fn less_zeros(g: &mut Builder, w: &View, zeros: &[i64], dtype: DType) -> Result<View> {
+pub fn less_zeros(builder: &mut Builder, w: &View, zeros: &[i64], dtype: DType) -> Result<View> {
     if w.dtype == dtype && zeros.iter().all(|&zero| zero == 0) {
         return Ok(w.clone());
     }
-    g.once(("less zeros", w.clone(), zeros.to_vec(), dtype), |g| subtract(g, w, zeros, dtype))
+    builder.once(("less zeros", w.clone(), zeros.to_vec(), dtype), |builder| subtract(builder, w, zeros, dtype))
 }
 
-fn subtract(g: &mut Builder, w: &View, zeros: &[i64], dtype: DType) -> Result<View> {
-    let Some(data) = g.data(w).filter(|_| !w.is_broadcast()) else {
-        let zeros = g.ints(DType::I32, zeros.iter().copied())?.along(0, w.rank());
-        return g.map(dtype, &(g.read(w) - g.read(&zeros)));
+fn subtract(builder: &mut Builder, w: &View, zeros: &[i64], dtype: DType) -> Result<View> {
+    let Some(data) = builder.data(w).filter(|_| !w.is_broadcast()) else {
+        let zeros = builder.ints(DType::I32, zeros.iter().copied())?.along(0, w.rank());
+        return builder.map(dtype, &(builder.read(w) - builder.read(&zeros)));
     };
     let (size, len) = (dtype.size(), data.len());
-    g.budget.work(w.len() / 2, 1)?;
+    builder.budget.work(w.len() / 2, 1)?;
     let mut converted = vec![0; len * size];
     for (channel, zero) in zeros.iter().enumerate() {
         for_each_weight(data, w, channel, |at, stored| {
@@ -93,5 +93,5 @@ fn subtract(g: &mut Builder, w: &View, zeros: &[i64], dtype: DType) -> Result<Vi
             converted[at * size] = (stored - zero) as u8;
         });
     }
-    Ok(View { buffer: g.constant(dtype, &[len], converted)?.buffer, dtype, ..w.clone() })
+    Ok(View { buffer: builder.constant(dtype, &[len], converted)?.buffer, dtype, ..w.clone() })
 }

@@ -37,9 +37,9 @@ impl Lowering<'_> {
     pub(super) fn locate(&self, mut error: Error, subgraph: usize, position: usize, items: &Items) -> Error {
         let graph = &self.model.subgraphs[subgraph];
         let operator = &graph.operators[position];
-        if let Some(tensor) = error.needs_constant.take().filter(|_| self.g.budget.work(graph.size, 1).is_ok()) {
+        if let Some(tensor) = error.needs_constant.take().filter(|_| self.builder.budget.work(graph.size, 1).is_ok()) {
             let is_known = |index: &usize| {
-                items.get(index).and_then(|item| item.view()).is_none_or(|view| self.g.is_constant(view))
+                items.get(index).and_then(|item| item.view()).is_none_or(|view| self.builder.is_constant(view))
             };
             let mut behind = BTreeSet::from([tensor]);
             for earlier in graph.operators[..position].iter().rev() {

@@ -24,12 +24,12 @@ pub fn lower(model: &Model, options: &Options) -> Result<Program> {
     diagnosis::check_operators(model, options, signatures.iter().map(|signature| signature.subgraph))?;
     let mut lowering = Lowering::new(model, options);
     let functions = signatures.iter().map(|signature| lowering.function(signature)).collect::<Result<_>>()?;
-    lowering.g.budget.check()?;
+    lowering.builder.budget.check()?;
     Ok(Program {
-        buffers: lowering.g.buffers,
+        buffers: lowering.builder.buffers,
         functions,
         start: lowering.start,
-        budget: lowering.g.budget,
+        budget: lowering.builder.budget,
         target: options.target,
     })
 }
@@ -52,7 +52,7 @@ pub struct Variable {
 pub struct Lowering<'a> {
     pub model: &'a Model<'a>,
     pub options: &'a Options,
-    pub g: Builder,
+    pub builder: Builder,
     constants: HashMap<Contents<'a>, View>,
     pub variables: BTreeMap<VariableKey, Variable>,
     start: Block,
@@ -69,13 +69,13 @@ pub type Items = HashMap<usize, Item>;
 
 impl<'a> Lowering<'a> {
     fn new(model: &'a Model, options: &'a Options) -> Self {
-        let mut g = Builder::default();
-        g.target = options.target;
-        g.budget = model.budget();
+        let mut builder = Builder::default();
+        builder.target = options.target;
+        builder.budget = model.budget();
         Self {
             model,
             options,
-            g,
+            builder,
             constants: HashMap::new(),
             variables: BTreeMap::new(),
             start: Vec::new(),
@@ -92,10 +92,10 @@ impl<'a> Lowering<'a> {
 
     /// The nodes that `build` adds, as a block of their own.
     pub fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<(Block, T)> {
-        let (outer, origin) = (self.g.swap_block(Vec::new()), self.g.origin.clone());
+        let (outer, origin) = (self.builder.swap_block(Vec::new()), self.builder.origin.clone());
         let result = build(self);
-        self.g.origin = origin;
-        let block = self.g.swap_block(outer);
+        self.builder.origin = origin;
+        let block = self.builder.swap_block(outer);
         Ok((block, result?))
     }
 
@@ -103,11 +103,11 @@ impl<'a> Lowering<'a> {
     pub fn declare(&mut self, key: VariableKey, first: &View) -> Result<View> {
         let state = match self.variables.get(&key) {
             Some(variable) => variable.state.clone(),
-            None => self.g.buffer(first.dtype, &first.dims)?,
+            None => self.builder.buffer(first.dtype, &first.dims)?,
         };
-        let buffer = &mut self.g.buffers[state.buffer.0];
+        let buffer = &mut self.builder.buffers[state.buffer.0];
         (buffer.mutable, buffer.state) = (true, true);
-        let (block, ()) = self.g.nested(|g| g.store(&state, &g.read(first)))?;
+        let (block, ()) = self.builder.nested(|builder| builder.store(&state, &builder.read(first)))?;
         self.start.extend(block);
         self.variables.insert(key, Variable { state: state.clone(), value: state.clone() });
         Ok(state)
@@ -131,7 +131,7 @@ impl<'a> Lowering<'a> {
         let tensor = &self.model.subgraphs[subgraph].tensors[index];
         let zero = tensor.quantization()?.filter(|_| tensor.kind == TensorType::Plain(crate::ir::DType::I8));
         let first = Expr::int(zero.map_or(0, |q| q.zero_points[0])).broadcast(&tensor.shape);
-        let first = self.g.map(tensor.dtype()?, &first)?;
+        let first = self.builder.map(tensor.dtype()?, &first)?;
         self.declare(key, &first)
     }
 
@@ -162,7 +162,7 @@ impl<'a> Lowering<'a> {
         if let Some(view) = self.constants.get(&contents) {
             return Ok(view.clone());
         }
-        let view = self.g.constant(tensor.dtype()?, &tensor.shape, tensor.elements(&self.g.budget)?)?;
+        let view = self.builder.constant(tensor.dtype()?, &tensor.shape, tensor.elements(&self.builder.budget)?)?;
         Ok(self.constants.entry(contents).or_insert(view).clone())
     }
 
@@ -193,9 +193,9 @@ impl<'a> Lowering<'a> {
         let graph = self.graph(subgraph)?;
         ensure!(!self.callers.contains(&subgraph), "subgraph {subgraph} calls itself");
         ensure!(self.callers.len() < limits::NESTING, "subgraphs nest past the limit of {} levels", limits::NESTING);
-        self.g.budget.work(graph.operators.len() + items.len() + graph.outputs.len(), 16)?;
+        self.builder.budget.work(graph.operators.len() + items.len() + graph.outputs.len(), 16)?;
         self.callers.push(subgraph);
-        let origin = self.g.origin.clone();
+        let origin = self.builder.origin.clone();
         let mut given = BTreeSet::from_iter(items.keys().copied());
         graph.inputs.iter().for_each(|input| _ = given.remove(input));
         let is_needed = |outputs: &[usize]| outputs.is_empty() || !outputs.iter().all(|output| given.contains(output));
@@ -204,7 +204,7 @@ impl<'a> Lowering<'a> {
             self.operator(subgraph, position, &mut items)
                 .map_err(|error| self.locate(error, subgraph, position, &items))
         });
-        self.g.origin = origin;
+        self.builder.origin = origin;
         self.callers.pop();
         result?;
         graph.outputs.iter().map(|&index| self.required(subgraph, index, &items)).collect()
@@ -215,20 +215,22 @@ impl<'a> Lowering<'a> {
         let operator = &graph.operators[position];
         let operands = operator.inputs.iter().flatten().chain(&operator.outputs);
         let scales = operands.map(|&index| 16 + graph.tensors[index].scale_count).sum::<usize>();
-        self.g.budget.work(32 + scales + operator.custom_options.len(), 4)?;
+        self.builder.budget.work(32 + scales + operator.custom_options.len(), 4)?;
         let inputs =
             operator.inputs.iter().map(|index| index.map(|index| self.required(subgraph, index, items)).transpose());
         let call =
             Call { operator, subgraph: graph, items: inputs.collect::<Result<_>>()?, updates: RefCell::default() };
-        self.g.origin = Some(Origin { place: (subgraph, position), name: table::name(operator.opcode).into() });
+        self.builder.origin = Some(Origin { place: (subgraph, position), name: table::name(operator.opcode).into() });
         let results = match table::find(operator.opcode, self.options)? {
-            Lower::One(lower) => lower(&mut self.g, &call).map(|view| vec![Item::Tensor(view)]),
-            Lower::Many(lower) => lower(&mut self.g, &call).map(|views| views.into_iter().map(Item::Tensor).collect()),
-            Lower::Special(lower) => lower(&mut self.g, &call).map(|item| vec![item]),
+            Lower::One(lower) => lower(&mut self.builder, &call).map(|view| vec![Item::Tensor(view)]),
+            Lower::Many(lower) => {
+                lower(&mut self.builder, &call).map(|views| views.into_iter().map(Item::Tensor).collect())
+            }
+            Lower::Special(lower) => lower(&mut self.builder, &call).map(|item| vec![item]),
             Lower::Graph(lower) => lower(self, &call),
         };
         // Past the budget, whatever else went wrong is only a consequence.
-        let results = self.g.budget.check().and(results)?;
+        let results = self.builder.budget.check().and(results)?;
         ensure!(
             results.len() == operator.outputs.len(),
             "it has {} outputs in place of {}",

@@ -145,25 +145,25 @@ impl Lowering<'_> {
         let graph = self.graph(signature.subgraph)?;
         let (mut inputs, mut outputs, mut items) = (Vec::new(), Vec::new(), Vec::new());
         for ((&index, name), dims) in graph.inputs.iter().zip(&signature.input_names).zip(&signature.input_shapes) {
-            let view = self.g.buffer(graph.tensors[index].dtype()?, dims)?;
+            let view = self.builder.buffer(graph.tensors[index].dtype()?, dims)?;
             inputs.push(port(name, &graph.tensors[index], &view)?);
             items.push(Item::Tensor(view));
         }
         let (body, ()) = self.nested(|lowering| {
             let results = lowering.call(signature.subgraph, &items)?;
-            let g = &mut lowering.g;
+            let builder = &mut lowering.builder;
             for ((&index, name), result) in graph.outputs.iter().zip(&signature.output_names).zip(results) {
                 let (tensor, result) = (&graph.tensors[index], result.require_view()?);
                 ensure!(tensor.dtype()? == result.dtype, "output `{}` has the wrong type", printable(name));
-                let view = g.buffer(result.dtype, &result.dims)?;
-                g.store(&view, &g.read(result))?;
+                let view = builder.buffer(result.dtype, &result.dims)?;
+                builder.store(&view, &builder.read(result))?;
                 outputs.push(port(name, tensor, &view)?);
             }
-            g.budget.work(lowering.variables.len(), 16)?;
+            builder.budget.work(lowering.variables.len(), 16)?;
             let commit = |variable: &mut super::Variable| {
                 (variable.state.clone(), std::mem::replace(&mut variable.value, variable.state.clone()))
             };
-            g.assign(&Vec::from_iter(lowering.variables.values_mut().map(commit)))
+            builder.assign(&Vec::from_iter(lowering.variables.values_mut().map(commit)))
         })?;
         Ok(Function { name: signature.name.to_owned(), inputs, outputs, body })
     }

@@ -33,7 +33,7 @@ pub fn survey<'a>(model: &'a Model, options: &Options) -> Result<Survey<'a>> {
     signatures.iter().for_each(|signature| survey.walk(&mut lowering, signature));
     for (place, item) in lowering.results.unwrap_or_default() {
         survey.shapes.extend(item.view().map(|view| (place, view.dims.to_vec())));
-        if !matches!(&item, Item::Tensor(view) | Item::Rows { list: view, .. } if !lowering.g.is_constant(view)) {
+        if !matches!(&item, Item::Tensor(view) | Item::Rows { list: view, .. } if !lowering.builder.is_constant(view)) {
             survey.constants.insert(place);
         }
     }
@@ -41,7 +41,7 @@ pub fn survey<'a>(model: &'a Model, options: &Options) -> Result<Survey<'a>> {
 }
 
 fn stand_in(lowering: &mut Lowering, tensor: &Tensor, dims: &[usize]) -> Option<Item> {
-    tensor.dtype().and_then(|dtype| lowering.g.buffer(dtype, dims)).ok().map(Item::Tensor)
+    tensor.dtype().and_then(|dtype| lowering.builder.buffer(dtype, dims)).ok().map(Item::Tensor)
 }
 
 impl Survey<'_> {
@@ -53,7 +53,7 @@ impl Survey<'_> {
             self.shapes.insert((subgraph, index), dims.clone());
             items.extend(stand_in(lowering, &graph.tensors[index], dims).map(|item| (index, item)));
         }
-        if lowering.g.budget.work(graph.size, 16).is_err() {
+        if lowering.builder.budget.work(graph.size, 16).is_err() {
             return;
         }
         for (position, operator) in graph.operators.iter().enumerate() {

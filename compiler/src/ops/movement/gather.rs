@@ -8,23 +8,23 @@ use crate::ops::quantized;
 const LARGEST_TABLE: usize = 64 << 20;
 
 /// An index as `i32`. The call fails if it is not below `len`, and no access leaves its tensor even then.
-pub fn checked(g: &mut Builder, index: &Expr, len: usize) -> Result<Expr> {
+pub fn checked(builder: &mut Builder, index: &Expr, len: usize) -> Result<Expr> {
     ensure!(!index.lane().is_float(), "indices must be integers");
     ensure!(len > 0 || index.dims()?.contains(&0), "it indexes an empty axis");
     let last = len.saturating_sub(1) as i64;
     if !index.fits((0, last)) {
-        g.require(&index.clamp(0, last).equal(index), Failure::IndexOutOfRange)?;
+        builder.require(&index.clamp(0, last).equal(index), Failure::IndexOutOfRange)?;
     }
     Ok(index.clamp(0, last).to(Lane::I32))
 }
 
 /// `first`, moved for each element by the sum of `offsets`.
-pub fn access(g: &mut Builder, first: &View, offsets: &[Expr]) -> Result<Access> {
+pub fn access(builder: &mut Builder, first: &View, offsets: &[Expr]) -> Result<Access> {
     let (mut access, mut dims) = (Access::from(first.clone()), Expr::int(0).broadcast(&first.dims));
     for offset in offsets {
         dims = dims.broadcast(&offset.dims()?);
-        let offsets = g.map(DType::I32, offset)?;
-        match g.uniform(&offsets) {
+        let offsets = builder.map(DType::I32, offset)?;
+        match builder.uniform(&offsets) {
             Some(offset) => access.view.offset += offset.int() as isize,
             None => access.offsets.push(offsets),
         }
@@ -34,46 +34,46 @@ pub fn access(g: &mut Builder, first: &View, offsets: &[Expr]) -> Result<Access>
     Ok(access)
 }
 
-pub fn at_offsets(g: &mut Builder, first: &View, offsets: &[Expr]) -> Result<View> {
-    let access = access(g, first, offsets)?;
+pub fn at_offsets(builder: &mut Builder, first: &View, offsets: &[Expr]) -> Result<View> {
+    let access = access(builder, first, offsets)?;
     if let Some(view) = access.direct() {
         return Ok(view.clone());
     }
     // The result keeps the source's innermost axis, so that whole vectors are copied.
     let mut order = Vec::from_iter(0..access.view.rank());
     order.sort_by_key(|&axis| access.view.strides[axis] == 1);
-    let whole = g.dense(first.dtype, &access.view.dims, &order)?;
-    g.buffers[whole.buffer.0].range = g.buffers[first.buffer.0].range;
-    g.assemble(&whole, vec![(whole.clone().into(), g.load(access))])
+    let whole = builder.dense(first.dtype, &access.view.dims, &order)?;
+    builder.buffers[whole.buffer.0].range = builder.buffers[first.buffer.0].range;
+    builder.assemble(&whole, vec![(whole.clone().into(), builder.load(access))])
 }
 
 /// `x` with `axis` replaced by the axes of `indices` after their first `batch_rank`, which match those of `x`.
-pub fn take(g: &mut Builder, x: &View, axis: usize, indices: &View, batch_rank: usize) -> Result<View> {
+pub fn take(builder: &mut Builder, x: &View, axis: usize, indices: &View, batch_rank: usize) -> Result<View> {
     let added = Vec::from_iter(indices.dims[batch_rank..].iter().map(|&len| (len, 0)));
     let first = x.splice(axis, 1, &added).checked()?;
     let placed = indices.splice(indices.rank(), 0, &vec![(1, 0); x.rank() - axis - 1]);
     let placed = placed.splice(batch_rank, 0, &vec![(1, 0); axis - batch_rank]);
-    let index = checked(g, &g.read(&placed), x.dims[axis])?;
-    if let Some((start, steps)) = evenly_spaced(g, &placed, x.dims[axis]) {
+    let index = checked(builder, &builder.read(&placed), x.dims[axis])?;
+    if let Some((start, steps)) = evenly_spaced(builder, &placed, x.dims[axis]) {
         let axes = first.axes().zip(steps).map(|((len, stride), step)| (len, stride + step * x.strides[axis]));
         return Ok(View { offset: x.offset + start * x.strides[axis], ..first.with_axes(axes) });
     }
-    let pieces = g.pieces(x, axis, LARGEST_TABLE);
+    let pieces = builder.pieces(x, axis, LARGEST_TABLE);
     if pieces.len() == 1 {
-        return at_offsets(g, &first, &[index * x.strides[axis] as i64]);
+        return at_offsets(builder, &first, &[index * x.strides[axis] as i64]);
     }
-    pieces.into_iter().try_fold(g.zeros(x.dtype, &first.dims)?, |earlier, (start, len)| {
+    pieces.into_iter().try_fold(builder.zeros(x.dtype, &first.dims)?, |earlier, (start, len)| {
         let piece = x.slice(axis, start, len);
-        let piece = g.once(("piece", piece.clone()), |g| g.copy(&piece, &piece.order()))?;
+        let piece = builder.once(("piece", piece.clone()), |builder| builder.copy(&piece, &piece.order()))?;
         let within = (&index - start as i64).clamp(0, len as i64 - 1);
-        let rows = at_offsets(g, &piece.splice(axis, 1, &added), &[within * piece.strides[axis] as i64])?;
-        g.map(x.dtype, &index.less(start as i64).select(&g.read(&earlier), g.read(&rows)))
+        let rows = at_offsets(builder, &piece.splice(axis, 1, &added), &[within * piece.strides[axis] as i64])?;
+        builder.map(x.dtype, &index.less(start as i64).select(&builder.read(&earlier), builder.read(&rows)))
     })
 }
 
 /// The first value and the step along each axis, if they describe constant indices, as they do when framing a signal.
-fn evenly_spaced(g: &Builder, indices: &View, len: usize) -> Option<(isize, Vec<isize>)> {
-    let values = Vec::from_iter(g.values(indices)?.into_iter().map(|number| number.int() as isize));
+fn evenly_spaced(builder: &Builder, indices: &View, len: usize) -> Option<(isize, Vec<isize>)> {
+    let values = Vec::from_iter(builder.values(indices)?.into_iter().map(|number| number.int() as isize));
     let layout = View::row_major(indices.buffer, indices.dtype, &indices.dims);
     let first = *values.first().filter(|_| values.iter().all(|&value| (0..len as isize).contains(&value)))?;
     let steps = Vec::from_iter(layout.strides.iter().map(|&stride| values[stride as usize] - first));
@@ -86,9 +86,9 @@ fn evenly_spaced(g: &Builder, indices: &View, len: usize) -> Option<(isize, Vec<
 }
 
 /// The position along `axis` that `input` names, if it is a constant or moves evenly with the loop.
-pub fn row_at_known_index(g: &Builder, call: &Call, x: &View, axis: usize, input: usize) -> Option<View> {
+pub fn row_at_known_index(builder: &Builder, call: &Call, x: &View, axis: usize, input: usize) -> Option<View> {
     let position = |step: &Vec<Vec<i64>>| usize::try_from(*step[0].first()?).ok().filter(|&at| at < x.dims[axis]);
-    let rows = known_steps(g, call, &[input])
+    let rows = known_steps(builder, call, &[input])
         .ok()?
         .iter()
         .map(|step| Some(x.index(axis, position(step)?)))
@@ -97,75 +97,77 @@ pub fn row_at_known_index(g: &Builder, call: &Call, x: &View, axis: usize, input
 }
 
 /// The position along `axis` that the scalar `input` names.
-pub fn one(g: &mut Builder, call: &Call, x: &View, axis: usize, input: usize) -> Result<View> {
-    row_at_known_index(g, call, x, axis, input).map_or_else(|| take(g, x, axis, &call.scalar(input)?, 0), Ok)
+pub fn one(builder: &mut Builder, call: &Call, x: &View, axis: usize, input: usize) -> Result<View> {
+    row_at_known_index(builder, call, x, axis, input)
+        .map_or_else(|| take(builder, x, axis, &call.scalar(input)?, 0), Ok)
 }
 
-pub fn gather(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn gather(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, indices, options) = (call.view(0)?, call.view(1)?, call.options::<options::Gather>()?);
     let axis = axis_of(options.axis, x.rank())?;
     let batch_rank = axis_of(options.batch_dims, indices.rank() + usize::from(options.batch_dims >= 0))?;
     ensure!(batch_rank <= axis && x.dims[..batch_rank] == indices.dims[..batch_rank], "its batch axes do not match");
-    if indices.rank() == 0 { one(g, call, &x, axis, 1) } else { take(g, &x, axis, &indices, batch_rank) }
+    if indices.rank() == 0 { one(builder, call, &x, axis, 1) } else { take(builder, &x, axis, &indices, batch_rank) }
 }
 
 /// For indices whose last axis holds positions along the first axes of `x`: the slice at position zero, with an axis
 /// for each of the other axes of the indices, and the offsets.
-pub fn slices(g: &mut Builder, x: &View, indices: &View) -> Result<(View, Expr)> {
+pub fn slices(builder: &mut Builder, x: &View, indices: &View) -> Result<(View, Expr)> {
     let depth = indices.last_dim()?;
     ensure!(depth <= x.rank(), "its indices have {depth} coordinates for {} axes", x.rank());
     let (last, mut offset) = (indices.rank() - 1, Expr::int(0));
     for axis in 0..depth {
         let coordinate = indices.slice(last, axis, 1).splice(last, 1, &vec![(1, 0); x.rank() - depth]);
-        offset = offset + checked(g, &g.read(&coordinate), x.dims[axis])? * x.strides[axis] as i64;
+        offset = offset + checked(builder, &builder.read(&coordinate), x.dims[axis])? * x.strides[axis] as i64;
     }
     Ok((x.splice(0, depth, &Vec::from_iter(indices.dims[..last].iter().map(|&len| (len, 0)))).checked()?, offset))
 }
 
-pub fn gather_nd(g: &mut Builder, call: &Call) -> Result<View> {
-    let (first, offset) = slices(g, &call.view(0)?, &call.view(1)?)?;
-    at_offsets(g, &first, &[offset])
+pub fn gather_nd(builder: &mut Builder, call: &Call) -> Result<View> {
+    let (first, offset) = slices(builder, &call.view(0)?, &call.view(1)?)?;
+    at_offsets(builder, &first, &[offset])
 }
 
-pub fn embedding_lookup(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn embedding_lookup(builder: &mut Builder, call: &Call) -> Result<View> {
     let [ids, table] = call.inputs()?;
     ids.shape::<1>()?;
     table.last_dim()?;
     let table = if call.output_dtype()?.is_float() { table.hybrid() } else { table };
-    let rows = take(g, &table, 0, &ids, 0)?;
+    let rows = take(builder, &table, 0, &ids, 0)?;
     if call.output_dtype()? == table.dtype {
         return Ok(rows);
     }
     let real = if table.dtype.is_float() {
-        quantized::real(g, &table.with_view(rows))?
+        quantized::real(builder, &table.with_view(rows))?
     } else {
         ensure!(table.is_symmetric(), "a quantised table must be symmetric");
-        let scales = g.floats(table.channels(g)?.into_iter().map(|channel| channel.0))?;
-        let scales = take(g, &scales, 0, &ids, 0)?.along(0, rows.rank());
+        let scales = builder.floats(table.channels(builder)?.into_iter().map(|channel| channel.0))?;
+        let scales = take(builder, &scales, 0, &ids, 0)?.along(0, rows.rank());
 
-        g.read(&rows).to(Lane::F32) * g.read(&scales)
+        builder.read(&rows).to(Lane::F32) * builder.read(&scales)
     };
-    g.map(DType::F32, &real)
+    builder.map(DType::F32, &real)
 }
 
-pub fn hashtable_lookup(g: &mut Builder, call: &Call) -> Result<Vec<View>> {
+pub fn hashtable_lookup(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
     let [wanted, keys, values] = call.inputs()?;
     let ([_], [count]) = (wanted.shape()?, keys.shape()?);
     ensure!(values.dims.first() == Some(&count), "it has {count} keys for values of shape {:?}", values.dims);
-    let matches = g.read(&wanted.along(0, 2)).equal(g.read(&keys)).select(&g.iota(count, 1, 2)?, -1);
-    let found = g.reduce(Op::MAX, &matches, &[1])?.index(1, 0);
-    let rows = g.map(DType::I32, &g.read(&found).max(0))?;
-    let rows = take(g, &values, 0, &rows, 0)?;
-    let result = g.map(values.dtype, &g.read(&found.along(0, rows.rank())).greater(-1).select(&g.read(&rows), 0))?;
-    Ok(vec![result, g.map(DType::U8, &g.read(&found).greater(-1))?])
+    let matches = builder.read(&wanted.along(0, 2)).equal(builder.read(&keys)).select(&builder.iota(count, 1, 2)?, -1);
+    let found = builder.reduce(Op::MAX, &matches, &[1])?.index(1, 0);
+    let rows = builder.map(DType::I32, &builder.read(&found).max(0))?;
+    let rows = take(builder, &values, 0, &rows, 0)?;
+    let result = builder
+        .map(values.dtype, &builder.read(&found.along(0, rows.rank())).greater(-1).select(&builder.read(&rows), 0))?;
+    Ok(vec![result, builder.map(DType::U8, &builder.read(&found).greater(-1))?])
 }
 
-pub fn reverse_sequence(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn reverse_sequence(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, lens, options) = (call.view(0)?, call.view(1)?, call.options::<options::ReverseSequence>()?);
     let (axis, batch) = (axis_of(options.sequence_axis, x.rank())?, axis_of(options.batch_axis, x.rank())?);
     ensure!(axis != batch && *lens.dims == [x.dims[batch]], "its lengths do not match shape {:?}", x.dims);
-    let len = checked(g, &g.read(&lens.along(batch, x.rank())), x.dims[axis] + 1)?;
-    let position = g.iota(x.dims[axis], axis, x.rank())?;
+    let len = checked(builder, &builder.read(&lens.along(batch, x.rank())), x.dims[axis] + 1)?;
+    let position = builder.iota(x.dims[axis], axis, x.rank())?;
     let source = position.less(&len).select(&(len - 1 - &position), &position);
-    at_offsets(g, &x.slice(axis, 0, x.dims[axis].min(1)), &[source * x.strides[axis] as i64])
+    at_offsets(builder, &x.slice(axis, 0, x.dims[axis].min(1)), &[source * x.strides[axis] as i64])
 }

@@ -6,54 +6,61 @@ use crate::ops::prelude::*;
 
 /// A new tensor that starts as `start`. `change` gives what to write over it, in order.
 pub fn overwritten(
-    g: &mut Builder,
+    builder: &mut Builder,
     dtype: DType,
     dims: &[usize],
     start: &Expr,
     change: impl FnOnce(&mut Builder, &View) -> Result<(Access, Expr)>,
 ) -> Result<View> {
-    let whole = g.buffer(dtype, dims)?;
-    g.buffers[whole.buffer.0].mutable = true;
-    let change = change(g, &whole)?;
-    g.assemble(&whole, vec![(whole.clone().into(), start.clone()), change])
+    let whole = builder.buffer(dtype, dims)?;
+    builder.buffers[whole.buffer.0].mutable = true;
+    let change = change(builder, &whole)?;
+    builder.assemble(&whole, vec![(whole.clone().into(), start.clone()), change])
 }
 
-pub fn scatter_nd(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn scatter_nd(builder: &mut Builder, call: &Call) -> Result<View> {
     let [indices, updates] = call.inputs()?;
-    overwritten(g, updates.dtype, &call.sizes(g, 2)?, &Expr::int(0), |g, whole| {
-        let (first, offset) = gather::slices(g, whole, &indices)?;
-        let places = gather::access(g, &first, &[offset])?;
-        Ok((places.clone(), g.load(places) + g.read(&updates)))
+    overwritten(builder, updates.dtype, &call.sizes(builder, 2)?, &Expr::int(0), |builder, whole| {
+        let (first, offset) = gather::slices(builder, whole, &indices)?;
+        let places = gather::access(builder, &first, &[offset])?;
+        Ok((places.clone(), builder.load(places) + builder.read(&updates)))
     })
 }
 
-pub fn sparse_to_dense(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn sparse_to_dense(builder: &mut Builder, call: &Call) -> Result<View> {
     let (indices, values, default) = (call.view(0)?, call.view(2)?, call.scalar(3)?);
     let indices = (indices.rank()..2).fold(indices, |indices, axis| indices.insert_axis(axis, 1));
-    overwritten(g, values.dtype, &call.sizes(g, 1)?, &g.read(&default), |g, whole| {
-        let (first, offset) = gather::slices(g, whole, &indices)?;
-        Ok((gather::access(g, &first, &[offset])?, g.read(&values)))
+    overwritten(builder, values.dtype, &call.sizes(builder, 1)?, &builder.read(&default), |builder, whole| {
+        let (first, offset) = gather::slices(builder, whole, &indices)?;
+        Ok((gather::access(builder, &first, &[offset])?, builder.read(&values)))
     })
 }
 
-pub fn dynamic_update_slice(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn dynamic_update_slice(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, update, starts) = (call.view(0)?, call.view(1)?, call.view(2)?);
     let fits = update.rank() == x.rank()
         && *starts.dims == [x.rank()]
         && update.dims.iter().zip(&x.dims).all(|(part, all)| part <= all);
     ensure!(fits && update.dtype == x.dtype, "an update of shape {:?} does not fit shape {:?}", update.dims, x.dims);
-    overwritten(g, x.dtype, &x.dims, &g.read(&x), |g, whole| {
+    overwritten(builder, x.dtype, &x.dims, &builder.read(&x), |builder, whole| {
         let start = |axis: usize| {
-            g.read(&starts.index(0, axis)).clamp(0, (x.dims[axis] - update.dims[axis]) as i64).to(Lane::I32)
+            builder.read(&starts.index(0, axis)).clamp(0, (x.dims[axis] - update.dims[axis]) as i64).to(Lane::I32)
         };
         let offset = (0..x.rank()).fold(Expr::int(0), |offset, axis| offset + start(axis) * whole.strides[axis] as i64);
         let first = whole.with_axes(update.dims.iter().copied().zip(whole.strides.iter().copied()));
-        Ok((gather::access(g, &first, &[offset])?, g.read(&update)))
+        Ok((gather::access(builder, &first, &[offset])?, builder.read(&update)))
     })
 }
 
 /// Combines the slices of `values` that have the same id. Negative ids are skipped.
-fn segments(g: &mut Builder, family: [Op; 4], dtype: DType, values: &Expr, ids: &View, count: usize) -> Result<View> {
+fn segments(
+    builder: &mut Builder,
+    family: [Op; 4],
+    dtype: DType,
+    values: &Expr,
+    ids: &View,
+    count: usize,
+) -> Result<View> {
     let (dims, op) = (values.dims()?, Op::of(family, values.lane()));
     ensure!(dims.starts_with(&ids.dims), "its ids of shape {:?} do not match data of shape {dims:?}", ids.dims);
     let start = match op.identity() {
@@ -61,41 +68,42 @@ fn segments(g: &mut Builder, family: [Op; 4], dtype: DType, values: &Expr, ids: 
         identity => identity.map_or(Expr::int(0), Expr::literal),
     };
     // Skipped slices go to one more row, before the others.
-    let rows = g.map(DType::I32, &(g.read(ids).clamp(-1, count as i64) + 1))?;
-    let all = overwritten(g, dtype, &[&[count + 1], &dims[ids.rank()..]].concat(), &start, |g, whole| {
-        let (first, offset) = gather::slices(g, whole, &rows.insert_axis(ids.rank(), 1))?;
-        let places = gather::access(g, &first, &[offset])?;
-        Ok((places.clone(), values.with(op, g.load(places))))
+    let rows = builder.map(DType::I32, &(builder.read(ids).clamp(-1, count as i64) + 1))?;
+    let all = overwritten(builder, dtype, &[&[count + 1], &dims[ids.rank()..]].concat(), &start, |builder, whole| {
+        let (first, offset) = gather::slices(builder, whole, &rows.insert_axis(ids.rank(), 1))?;
+        let places = gather::access(builder, &first, &[offset])?;
+        Ok((places.clone(), values.with(op, builder.load(places))))
     })?;
     Ok(all.slice(0, 1, count))
 }
 
-pub fn unsorted_segment(g: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> {
+pub fn unsorted_segment(builder: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> {
     let [x, ids] = call.inputs()?;
-    segments(g, family, x.dtype, &g.read(&x), &ids, call.count(g, 2)?)
+    segments(builder, family, x.dtype, &builder.read(&x), &ids, call.count(builder, 2)?)
 }
 
-pub fn segment_sum(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn segment_sum(builder: &mut Builder, call: &Call) -> Result<View> {
     let [x, ids] = call.inputs()?;
-    let count = lengths(&[call.ints(g, 1)?.last().map_or(0, |last| last.saturating_add(1))])?[0];
-    segments(g, Op::ADD, x.dtype, &g.read(&x), &ids, count)
+    let count = lengths(&[call.ints(builder, 1)?.last().map_or(0, |last| last.saturating_add(1))])?[0];
+    segments(builder, Op::ADD, x.dtype, &builder.read(&x), &ids, count)
 }
 
-pub fn embedding_lookup_sparse(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn embedding_lookup_sparse(builder: &mut Builder, call: &Call) -> Result<View> {
     let [ids, indices, _, weights, table] = call.inputs()?;
-    let (dense, [count, depth]) = (call.sizes(g, 2)?, indices.shape()?);
+    let (dense, [count, depth]) = (call.sizes(builder, 2)?, indices.shape()?);
     ensure!(
         dense.len() == depth && depth > 0 && *ids.dims == [count] && *weights.dims == [count],
         "its operands do not match"
     );
     ensure!(table.rank() > 0, "its table is a scalar");
     let buckets = View::row_major(ids.buffer, ids.dtype, &dense[..depth - 1]).checked()?;
-    let bucket = gather::slices(g, &buckets, &indices.slice(1, 0, depth - 1))?.1.broadcast(&[count]);
-    let bucket = g.map(DType::I32, &bucket)?;
-    let (rows, weight) = (gather::take(g, &table, 0, &ids, 0)?, g.read(&weights.along(0, table.rank())));
-    let weighted = g.read(&rows) * &weight;
-    let mut total =
-        |values: &Expr| segments(g, Op::ADD, DType::F32, values, &bucket, buckets.len()).map(|sums| g.read(&sums));
+    let bucket = gather::slices(builder, &buckets, &indices.slice(1, 0, depth - 1))?.1.broadcast(&[count]);
+    let bucket = builder.map(DType::I32, &bucket)?;
+    let (rows, weight) = (gather::take(builder, &table, 0, &ids, 0)?, builder.read(&weights.along(0, table.rank())));
+    let weighted = builder.read(&rows) * &weight;
+    let mut total = |values: &Expr| {
+        segments(builder, Op::ADD, DType::F32, values, &bucket, buckets.len()).map(|sums| builder.read(&sums))
+    };
     let (sum, used) = (total(&weighted)?, total(&Expr::float(1.0).broadcast(&weight.dims()?))?);
     let divisor = match call.options::<options::EmbeddingLookupSparse>()?.combiner {
         0 => Expr::float(1.0),
@@ -103,32 +111,32 @@ pub fn embedding_lookup_sparse(g: &mut Builder, call: &Call) -> Result<View> {
         2 => total(&weight.square())?.then(Op::Sqrt),
         other => bail!("combiner {other} is unknown"),
     };
-    let result = g.map(DType::F32, &used.greater(0).select(&(sum / divisor), 0))?;
-    g.reshape(&result, &[&buckets.dims[..], &table.dims[1..]].concat())
+    let result = builder.map(DType::F32, &used.greater(0).select(&(sum / divisor), 0))?;
+    builder.reshape(&result, &[&buckets.dims[..], &table.dims[1..]].concat())
 }
 
-pub fn one_hot(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn one_hot(builder: &mut Builder, call: &Call) -> Result<View> {
     let (indices, on, off) = (call.view(0)?, call.scalar(2)?, call.scalar(3)?);
     let axis = axis_of(call.options::<options::OneHot>()?.axis, indices.rank() + 1)?;
     let (index, position) =
-        (g.read(&indices.insert_axis(axis, 1)), g.iota(call.count(g, 1)?, axis, indices.rank() + 1)?);
-    g.map(on.dtype, &index.equal(position.to(index.lane())).select(&g.read(&on), g.read(&off)))
+        (builder.read(&indices.insert_axis(axis, 1)), builder.iota(call.count(builder, 1)?, axis, indices.rank() + 1)?);
+    builder.map(on.dtype, &index.equal(position.to(index.lane())).select(&builder.read(&on), builder.read(&off)))
 }
 
-fn with_diagonal(g: &mut Builder, dims: &[usize], others: &Expr, diagonal: &View) -> Result<View> {
+fn with_diagonal(builder: &mut Builder, dims: &[usize], others: &Expr, diagonal: &View) -> Result<View> {
     let &[.., rows, columns] = dims else { bail!("expected matrices, found shape {dims:?}") };
-    overwritten(g, diagonal.dtype, dims, others, |g, whole| {
+    overwritten(builder, diagonal.dtype, dims, others, |builder, whole| {
         let stride = whole.strides[dims.len() - 2] + whole.strides[dims.len() - 1];
-        Ok((whole.splice(dims.len() - 2, 2, &[(rows.min(columns), stride)]).into(), g.read(diagonal)))
+        Ok((whole.splice(dims.len() - 2, 2, &[(rows.min(columns), stride)]).into(), builder.read(diagonal)))
     })
 }
 
-pub fn matrix_diag(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn matrix_diag(builder: &mut Builder, call: &Call) -> Result<View> {
     let diagonal = call.view(0)?;
-    with_diagonal(g, &[&diagonal.dims[..], &[diagonal.last_dim()?]].concat(), &Expr::int(0), &diagonal)
+    with_diagonal(builder, &[&diagonal.dims[..], &[diagonal.last_dim()?]].concat(), &Expr::int(0), &diagonal)
 }
 
-pub fn matrix_set_diag(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn matrix_set_diag(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.view(0)?;
-    with_diagonal(g, &x.dims, &g.read(&x), &call.view(1)?)
+    with_diagonal(builder, &x.dims, &builder.read(&x), &call.view(1)?)
 }

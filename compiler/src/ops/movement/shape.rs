@@ -4,10 +4,10 @@ use crate::ir::{Number, broadcast_dims};
 use crate::limits;
 use crate::ops::prelude::*;
 
-pub fn reshape(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn reshape(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.view(0)?;
     let has_operand = call.view(1).is_ok_and(|shape| shape.rank() == 1 && !shape.dtype.is_float());
-    let mut wanted = if has_operand { call.ints(g, 1)? } else { call.options::<options::Reshape>()?.new_shape };
+    let mut wanted = if has_operand { call.ints(builder, 1)? } else { call.options::<options::Reshape>()?.new_shape };
     // Early converters wrote a scalar's shape as [0].
     if !has_operand && wanted == [0] {
         wanted.clear();
@@ -18,12 +18,12 @@ pub fn reshape(g: &mut Builder, call: &Call) -> Result<View> {
         let len = if wanted.contains(&0) { x.dims.iter().map(|&dim| dim.max(1)).product() } else { x.len() };
         wanted[open] = len as i64 / others;
     }
-    g.reshape(&x, &lengths(&wanted)?)
+    builder.reshape(&x, &lengths(&wanted)?)
 }
 
-pub fn expand_dims(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn expand_dims(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.view(0)?;
-    Ok(x.insert_axis(axis_of(call.int(g, 1)?, x.rank() + 1)?, 1))
+    Ok(x.insert_axis(axis_of(call.int(builder, 1)?, x.rank() + 1)?, 1))
 }
 
 /// The distinct axes of a list, in ascending order.
@@ -44,8 +44,8 @@ pub fn squeeze(_: &mut Builder, call: &Call) -> Result<View> {
     Ok(x.permute(&Vec::from_iter((0..x.rank()).filter(stays))))
 }
 
-pub fn transpose(g: &mut Builder, call: &Call) -> Result<View> {
-    let (x, order) = (call.view(0)?, call.ints(g, 1)?);
+pub fn transpose(builder: &mut Builder, call: &Call) -> Result<View> {
+    let (x, order) = (call.view(0)?, call.ints(builder, 1)?);
     ensure!(
         order.len() == x.rank() && axes_of(&order, x.rank())?.len() == x.rank(),
         "its order is no permutation of {} axes",
@@ -54,21 +54,21 @@ pub fn transpose(g: &mut Builder, call: &Call) -> Result<View> {
     Ok(x.permute(&order.iter().map(|&axis| axis_of(axis, x.rank())).collect::<Result<Vec<_>>>()?))
 }
 
-pub fn reverse(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn reverse(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.view(0)?;
-    Ok(axes_of(&call.ints(g, 1)?, x.rank())?.into_iter().fold(x, |x, axis| x.reverse(axis)))
+    Ok(axes_of(&call.ints(builder, 1)?, x.rank())?.into_iter().fold(x, |x, axis| x.reverse(axis)))
 }
 
-pub fn tile(g: &mut Builder, call: &Call) -> Result<View> {
-    let (x, counts) = (call.view(0)?, call.sizes(g, 1)?);
+pub fn tile(builder: &mut Builder, call: &Call) -> Result<View> {
+    let (x, counts) = (call.view(0)?, call.sizes(builder, 1)?);
     ensure!(counts.len() == x.rank(), "it has {} counts for {} axes", counts.len(), x.rank());
     let repeated = x.with_axes(x.axes().zip(&counts).flat_map(|(axis, &count)| [(count, 0), axis])).checked()?;
-    g.reshape(&repeated, &Vec::from_iter(x.dims.iter().zip(counts).map(|(dim, count)| dim * count)))
+    builder.reshape(&repeated, &Vec::from_iter(x.dims.iter().zip(counts).map(|(dim, count)| dim * count)))
 }
 
-pub fn range(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn range(builder: &mut Builder, call: &Call) -> Result<View> {
     let dtype = call.view(0)?.dtype;
-    let number = |input| g.uniform(&call.scalar(input)?).ok_or_else(|| call.not_constant(input));
+    let number = |input| builder.uniform(&call.scalar(input)?).ok_or_else(|| call.not_constant(input));
     let [start, limit, delta]: [Result<Number>; 3] = [0, 1, 2].map(number);
     let (start, limit, delta) = (start?, limit?, delta?);
     let steps = (limit.float() - start.float()) / delta.float();
@@ -79,19 +79,19 @@ pub fn range(g: &mut Builder, call: &Call) -> Result<View> {
         let after = add.evaluate(&[next, delta]).unwrap_or(next);
         std::mem::replace(&mut next, after)
     };
-    g.numbers(dtype, (0..len).map(element))
+    builder.numbers(dtype, (0..len).map(element))
 }
 
-pub fn broadcast_args(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn broadcast_args(builder: &mut Builder, call: &Call) -> Result<View> {
     let (a, b) = (call.view(0)?, call.view(1)?);
-    if let (Ok(first), Ok(second)) = (call.sizes(g, 0), call.sizes(g, 1)) {
+    if let (Ok(first), Ok(second)) = (call.sizes(builder, 0), call.sizes(builder, 1)) {
         ensure!(
             broadcast_dims(&first, &second).is_some(),
             "shapes {first:?} and {second:?} cannot be broadcast together"
         );
     }
     let len = a.shape::<1>()?[0].max(b.shape::<1>()?[0]);
-    let a = g.pad(&a, &[(len - a.len(), 0)], &Expr::int(1))?;
-    let b = g.pad(&b, &[(len - b.len(), 0)], &Expr::int(1))?;
-    g.map(a.dtype, &g.read(&a).equal(1).select(&g.read(&b), g.read(&a)))
+    let a = builder.pad(&a, &[(len - a.len(), 0)], &Expr::int(1))?;
+    let b = builder.pad(&b, &[(len - b.len(), 0)], &Expr::int(1))?;
+    builder.map(a.dtype, &builder.read(&a).equal(1).select(&builder.read(&b), builder.read(&a)))
 }

@@ -10,9 +10,9 @@ pub fn unpack(_: &mut Builder, call: &Call) -> Result<Vec<View>> {
     Ok((0..x.dims[axis]).map(|position| x.index(axis, position)).collect())
 }
 
-pub fn split(g: &mut Builder, call: &Call) -> Result<Vec<View>> {
+pub fn split(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
     let (x, count) = (call.view(1)?, call.operator.outputs.len());
-    let axis = axis_of(call.int(g, 0)?, x.rank())?;
+    let axis = axis_of(call.int(builder, 0)?, x.rank())?;
     ensure!(
         count > 0 && x.dims[axis].is_multiple_of(count),
         "axis {axis} of shape {:?} does not split in {count}",
@@ -26,9 +26,9 @@ pub fn equal_parts(x: &View, axis: usize, count: usize) -> Vec<View> {
     (0..count).map(|part| x.slice(axis, part * len, len)).collect()
 }
 
-pub fn split_v(g: &mut Builder, call: &Call) -> Result<Vec<View>> {
-    let (x, mut sizes) = (call.view(0)?, call.ints(g, 1)?);
-    let axis = axis_of(call.int(g, 2)?, x.rank())?;
+pub fn split_v(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
+    let (x, mut sizes) = (call.view(0)?, call.ints(builder, 1)?);
+    let axis = axis_of(call.int(builder, 2)?, x.rank())?;
     if let Some(open) = sizes.iter().position(|&size| size == -1) {
         sizes[open] = sizes.iter().fold(x.dims[axis] as i64 - 1, |left, &size| left.saturating_sub(size));
     }
@@ -46,13 +46,13 @@ pub fn split_v(g: &mut Builder, call: &Call) -> Result<Vec<View>> {
 }
 
 /// The values of `inputs` at each step of the current loop, or once if they do not change.
-pub fn known_steps(g: &Builder, call: &Call, inputs: &[usize]) -> Result<Vec<Vec<Vec<i64>>>> {
+pub fn known_steps(builder: &Builder, call: &Call, inputs: &[usize]) -> Result<Vec<Vec<Vec<i64>>>> {
     let views = inputs.iter().map(|&input| call.view(input)).collect::<Result<Vec<_>>>()?;
-    let steps = if views.iter().all(|view| view.step == 0) { 1 } else { g.steps };
+    let steps = if views.iter().all(|view| view.step == 0) { 1 } else { builder.steps };
     let at = |step: usize| {
         let values = |(view, &input): (&View, &usize)| {
             let view = View { offset: view.offset + step as isize * view.step, step: 0, ..view.clone() };
-            let numbers = (view.len() <= crate::limits::RANK).then(|| g.values(&view)).flatten();
+            let numbers = (view.len() <= crate::limits::RANK).then(|| builder.values(&view)).flatten();
             Ok(numbers.ok_or_else(|| call.not_constant(input))?.into_iter().map(|number| number.int()).collect())
         };
         views.iter().zip(inputs).map(values).collect()
@@ -80,9 +80,9 @@ fn sliced(x: &View, starts: &[i64], sizes: &[i64]) -> Result<View> {
     })
 }
 
-pub fn slice(g: &mut Builder, call: &Call) -> Result<Item> {
+pub fn slice(builder: &mut Builder, call: &Call) -> Result<Item> {
     let x = call.view(0)?;
-    if let Ok(steps) = known_steps(g, call, &[1, 2]) {
+    if let Ok(steps) = known_steps(builder, call, &[1, 2]) {
         let parts = steps.iter().map(|step| sliced(&x, &step[0], &step[1])).collect::<Result<Vec<_>>>()?;
         if let Some(part) = moving(&parts) {
             return Ok(Item::Tensor(part));
@@ -95,7 +95,7 @@ pub fn slice(g: &mut Builder, call: &Call) -> Result<Item> {
             return Ok(Item::Rows { list: x, bounds: bounds.collect() });
         }
     }
-    let (starts, sizes) = (call.view(1)?, call.ints(g, 2)?);
+    let (starts, sizes) = (call.view(1)?, call.ints(builder, 2)?);
     let first = sliced(&x, &vec![0; starts.shape::<1>()?[0]], &sizes)?;
     // A size of -1 runs to the end, so it is fixed only if the start is. The declared shape tells whether it is zero.
     let declared = call.output(0)?;
@@ -105,8 +105,9 @@ pub fn slice(g: &mut Builder, call: &Call) -> Result<Item> {
     }
     let mut offset = Expr::int(0);
     for axis in 0..x.rank() {
-        let start = gather::checked(g, &g.read(&starts.index(0, axis)), x.dims[axis] - first.dims[axis] + 1)?;
+        let start =
+            gather::checked(builder, &builder.read(&starts.index(0, axis)), x.dims[axis] - first.dims[axis] + 1)?;
         offset = offset + start * x.strides[axis] as i64;
     }
-    Ok(Item::Tensor(gather::at_offsets(g, &first, &[offset])?))
+    Ok(Item::Tensor(gather::at_offsets(builder, &first, &[offset])?))
 }

@@ -60,9 +60,9 @@ fn strided(x: &View, [begins, ends, strides]: [&[i64]; 3], options: &options::St
     Ok(part)
 }
 
-pub fn strided_slice(g: &mut Builder, call: &Call) -> Result<View> {
+pub fn strided_slice(builder: &mut Builder, call: &Call) -> Result<View> {
     let (x, options) = (call.view(0)?, call.options::<options::StridedSlice>()?);
-    let unknown = match known_steps(g, call, &[1, 2, 3]) {
+    let unknown = match known_steps(builder, call, &[1, 2, 3]) {
         Ok(steps) => {
             let parts = steps.iter().map(|step| strided(&x, [&step[0], &step[1], &step[2]], &options));
             match moving(&parts.collect::<Result<Vec<_>>>()?) {
@@ -73,7 +73,7 @@ pub fn strided_slice(g: &mut Builder, call: &Call) -> Result<View> {
         Err(error) => error,
     };
     // Indices may come at run time, as in `x[:, i]`, as long as the ranges beside them are whole axes.
-    let (begins, strides) = (call.view(1)?, call.ints(g, 3)?);
+    let (begins, strides) = (call.view(1)?, call.ints(builder, 3)?);
     ensure!(
         *begins.dims == [strides.len()] && strides.len() <= crate::limits::RANK,
         "its begin and strides differ in length"
@@ -84,14 +84,17 @@ pub fn strided_slice(g: &mut Builder, call: &Call) -> Result<View> {
         match kind {
             Entry::Range(entry) if (options.begin_mask & options.end_mask) >> entry & 1 == 0 => return Err(unknown),
             Entry::Index(entry) if options.begin_mask >> entry & 1 == 0 => {
-                let index = g.read(&begins.index(0, entry));
-                let index =
-                    gather::checked(g, &index.less(0).select(&(&index + x.dims[axis] as i64), &index), x.dims[axis])?;
+                let index = builder.read(&begins.index(0, entry));
+                let index = gather::checked(
+                    builder,
+                    &index.less(0).select(&(&index + x.dims[axis] as i64), &index),
+                    x.dims[axis],
+                )?;
                 offset = offset + index * x.strides[axis] as i64;
             }
             _ => {}
         }
     }
     let zeros = vec![0; strides.len()];
-    gather::at_offsets(g, &strided(&x, [&zeros, &zeros, &strides], &options)?, &[offset])
+    gather::at_offsets(builder, &strided(&x, [&zeros, &zeros, &strides], &options)?, &[offset])
 }

@@ -34,8 +34,8 @@ impl Affine {
     }
 
     /// The stored integers of `tensor`, less the zero point.
-    pub fn centred(self, g: &Builder, tensor: &View) -> Expr {
-        g.read(tensor) - self.zero
+    pub fn centred(self, builder: &Builder, tensor: &View) -> Expr {
+        builder.read(tensor) - self.zero
     }
 
     /// The integers that stand for the real numbers between `low` and `high`.
@@ -59,12 +59,12 @@ pub fn zero_of(tensor: &Tensor) -> Result<Expr> {
 }
 
 /// The real numbers that a tensor stands for.
-pub fn real(g: &mut Builder, tensor: &Tensor) -> Result<Expr> {
-    real_of(g, tensor, &g.read(tensor))
+pub fn real(builder: &mut Builder, tensor: &Tensor) -> Result<Expr> {
+    real_of(builder, tensor, &builder.read(tensor))
 }
 
 /// The same for `stored`, which has `tensor`'s quantisation and rank.
-pub fn real_of(g: &mut Builder, tensor: &Tensor, stored: &Expr) -> Result<Expr> {
+pub fn real_of(builder: &mut Builder, tensor: &Tensor, stored: &Expr) -> Result<Expr> {
     if tensor.dtype.is_float() {
         return Ok(stored.to(Lane::F32));
     }
@@ -79,9 +79,9 @@ pub fn real_of(g: &mut Builder, tensor: &Tensor, stored: &Expr) -> Result<Expr> 
         "the number of scales does not match shape {:?}",
         tensor.dims
     );
-    let zeros = g.ints(DType::I32, q.zero_points.iter().map(|&zero| zero.into()))?.along(q.axis, tensor.rank());
-    let scales = g.floats(q.scales.iter().copied())?.along(q.axis, tensor.rank());
-    Ok((stored - g.read(&zeros)).to(Lane::F32) * g.read(&scales))
+    let zeros = builder.ints(DType::I32, q.zero_points.iter().map(|&zero| zero.into()))?.along(q.axis, tensor.rank());
+    let scales = builder.floats(q.scales.iter().copied())?.along(q.axis, tensor.rank());
+    Ok((stored - builder.read(&zeros)).to(Lane::F32) * builder.read(&scales))
 }
 
 impl Activation {

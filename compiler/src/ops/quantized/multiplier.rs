@@ -40,25 +40,25 @@ impl Multiplier {
     }
 
     /// `x` times the factor, rounded twice.
-    pub fn apply(self, g: &mut Builder, x: &Expr) -> Result<Expr> {
-        self.apply_shifted(g, x, 0)
+    pub fn apply(self, builder: &mut Builder, x: &Expr) -> Result<Expr> {
+        self.apply_shifted(builder, x, 0)
     }
 
     /// The same for `x << left`.
-    pub fn apply_shifted(self, g: &mut Builder, x: &Expr, left: i32) -> Result<Expr> {
+    pub fn apply_shifted(self, builder: &mut Builder, x: &Expr, left: i32) -> Result<Expr> {
         if self.mantissa == 1 << 30 && left + self.shift >= 1 && (x << (left + self.shift.max(0))).range() != I32_RANGE
         {
             return Ok(x << (left + self.shift - 1));
         }
-        rescale(g, x, left, &[Channel { multiplier: self, offset: 0, bounds: x.range() }], 0, I32_RANGE)
+        rescale(builder, x, left, &[Channel { multiplier: self, offset: 0, bounds: x.range() }], 0, I32_RANGE)
     }
 
     /// `x` times the factor as a value of `output`, within `limits`.
-    pub fn requantize(self, g: &mut Builder, x: &Expr, output: Affine, limits: (i64, i64)) -> Result<Expr> {
+    pub fn requantize(self, builder: &mut Builder, x: &Expr, output: Affine, limits: (i64, i64)) -> Result<Expr> {
         if self.mantissa == 1 << 30 && self.shift >= 1 && x.lane() == Lane::I32 {
-            return Ok((self.apply(g, x)? + output.zero).clamp(limits.0, limits.1));
+            return Ok((self.apply(builder, x)? + output.zero).clamp(limits.0, limits.1));
         }
-        rescale(g, x, 0, &[Channel { multiplier: self, offset: 0, bounds: x.range() }], output.zero, limits)
+        rescale(builder, x, 0, &[Channel { multiplier: self, offset: 0, bounds: x.range() }], output.zero, limits)
     }
 
     /// A 64-bit `x` times the factor, rounded once.

@@ -15,14 +15,14 @@ pub struct Channel {
     pub bounds: (i64, i64),
 }
 
-pub fn column<T>(g: &mut Builder, rows: &[T], field: impl Fn(&T) -> i64) -> Result<Expr> {
-    let column = g.per_channel(Lane::I32, &Vec::from_iter(rows.iter().map(field)))?;
+pub fn column<T>(builder: &mut Builder, rows: &[T], field: impl Fn(&T) -> i64) -> Result<Expr> {
+    let column = builder.per_channel(Lane::I32, &Vec::from_iter(rows.iter().map(field)))?;
     Ok(if rows.len() == 1 { column.as_literal().map_or(column, Expr::literal) } else { column })
 }
 
 /// `((x + offset) << left) * multiplier + zero`, rounded twice and clamped to `limits`.
 pub fn rescale(
-    g: &mut Builder,
+    builder: &mut Builder,
     x: &Expr,
     left: i32,
     channels: &[Channel],
@@ -30,70 +30,77 @@ pub fn rescale(
     limits: (i64, i64),
 ) -> Result<Expr> {
     if x.lane() == Lane::I64 {
-        return rescale_widened(g, &(x << left), channels, zero, limits);
+        return rescale_widened(builder, &(x << left), channels, zero, limits);
     }
     let short = channels.iter().map(|channel| Short::of(channel, left, zero, limits)).collect::<Option<Vec<_>>>();
     let Some(short) = short else {
-        let shifted = (x + column(g, channels, |c| c.offset)?)
-            << column(g, channels, |c| (left + c.multiplier.shift.max(0)).min(31).into())?;
-        let product = shifted.with(Op::MulQ31, column(g, channels, |c| c.multiplier.mantissa.into())?);
+        let shifted = (x + column(builder, channels, |c| c.offset)?)
+            << column(builder, channels, |c| (left + c.multiplier.shift.max(0)).min(31).into())?;
+        let product = shifted.with(Op::MulQ31, column(builder, channels, |c| c.multiplier.mantissa.into())?);
         let rounded =
-            product.with(Op::RoundingShift, column(g, channels, |c| (-c.multiplier.shift).clamp(0, 31).into())?);
+            product.with(Op::RoundingShift, column(builder, channels, |c| (-c.multiplier.shift).clamp(0, 31).into())?);
         return Ok(rounded
             .clamp((limits.0 - i64::from(zero)).max(I32_RANGE.0), (limits.1 - i64::from(zero)).min(I32_RANGE.1))
             + zero);
     };
     let has_ties = limits.0 < zero.into() && channels.iter().any(|channel| channel.bounds.0 < 0);
-    apply_short(g, x, &short, has_ties, limits)
+    apply_short(builder, x, &short, has_ties, limits)
 }
 
 /// The reference's result where a 64-bit sum fits its 32-bit accumulator, and else the rounded product.
-fn rescale_widened(g: &mut Builder, x: &Expr, channels: &[Channel], zero: i32, limits: (i64, i64)) -> Result<Expr> {
-    let sum = x + g.per_channel(Lane::I64, &Vec::from_iter(channels.iter().map(|channel| channel.offset)))?;
+fn rescale_widened(
+    builder: &mut Builder,
+    x: &Expr,
+    channels: &[Channel],
+    zero: i32,
+    limits: (i64, i64),
+) -> Result<Expr> {
+    let sum = x + builder.per_channel(Lane::I64, &Vec::from_iter(channels.iter().map(|channel| channel.offset)))?;
     let narrow = sum.saturate(DType::I32);
     let whole = Vec::from_iter(channels.iter().map(|&channel| Channel { offset: 0, bounds: I32_RANGE, ..channel }));
-    let reference = rescale(g, &narrow.to(Lane::I32), 0, &whole, zero, limits)?;
-    let factors = g.numbers(DType::F64, channels.iter().map(|channel| Number::F64(channel.multiplier.real())))?;
-    let rounded = ((sum.to(Lane::F64) * g.read(&factors)).then(Op::RoundF64) + zero).clamp(limits.0, limits.1);
+    let reference = rescale(builder, &narrow.to(Lane::I32), 0, &whole, zero, limits)?;
+    let factors = builder.numbers(DType::F64, channels.iter().map(|channel| Number::F64(channel.multiplier.real())))?;
+    let rounded = ((sum.to(Lane::F64) * builder.read(&factors)).then(Op::RoundF64) + zero).clamp(limits.0, limits.1);
     Ok(narrow.equal(sum).select(&reference, rounded.to(Lane::I32)).known_within(limits))
 }
 
 /// `round((x + offset) * factor) + zero` for each channel, clamped to `limits`, if integers can be proved to give it.
 pub fn round_product(
-    g: &mut Builder,
+    builder: &mut Builder,
     x: &Expr,
     channels: &[Channel],
     factors: &[f64],
     zero: i32,
     limits: (i64, i64),
 ) -> Result<Option<Expr>> {
-    let proved = g.once((Vec::from_iter(factors.iter().map(|factor| factor.to_bits())), zero, limits), |g| {
-        let runs = factors.chunk_by(|a, b| a == b);
-        g.budget.work(runs.clone().count(), 256)?;
-        Ok(Vec::from_iter(runs.flat_map(|run| vec![Short::of_factor(run[0], zero, limits); run.len()])))
-    })?;
+    let proved =
+        builder.once((Vec::from_iter(factors.iter().map(|factor| factor.to_bits())), zero, limits), |builder| {
+            let runs = factors.chunk_by(|a, b| a == b);
+            builder.budget.work(runs.clone().count(), 256)?;
+            Ok(Vec::from_iter(runs.flat_map(|run| vec![Short::of_factor(run[0], zero, limits); run.len()])))
+        })?;
     let short = |(channel, short): (&Channel, Option<Short>)| {
         let (short, (low, high)) = (short?, channel.bounds);
         (low >= I32_RANGE.0 >> short.left && high <= I32_RANGE.1 >> short.left)
             .then_some(Short { offset: channel.offset, ..short })
     };
     let short = channels.iter().zip(proved).map(short).collect::<Option<Vec<_>>>();
-    short.map(|short| apply_short(g, x, &short, false, limits)).transpose()
+    short.map(|short| apply_short(builder, x, &short, false, limits)).transpose()
 }
 
-fn apply_short(g: &mut Builder, x: &Expr, short: &[Short], has_ties: bool, limits: (i64, i64)) -> Result<Expr> {
+fn apply_short(builder: &mut Builder, x: &Expr, short: &[Short], has_ties: bool, limits: (i64, i64)) -> Result<Expr> {
     // Shifting first lets Arm shift and add in one instruction. Both wrap alike.
-    let shifted = (x << column(g, short, |s| s.left)?) + column(g, short, |s| s.offset << s.left)?;
-    let mut addend = column(g, short, |s| s.addend)?;
+    let shifted = (x << column(builder, short, |s| s.left)?) + column(builder, short, |s| s.offset << s.left)?;
+    let mut addend = column(builder, short, |s| s.addend)?;
     // Halves round away from zero, which matters only where negative results survive the clamp.
     if has_ties && short.iter().any(|s| s.tie != 0) {
-        addend = addend + ((&shifted >> 31) & column(g, short, |s| s.tie)?);
+        addend = addend + ((&shifted >> 31) & column(builder, short, |s| s.tie)?);
     }
-    let mantissa = column(g, short, |s| s.mantissa)?;
-    let is_vectorised = g.target == Target::Helium && x.dims()?.last().is_some_and(|&len| len >= 8);
+    let mantissa = column(builder, short, |s| s.mantissa)?;
+    let is_vectorised = builder.target == Target::Helium && x.dims()?.last().is_some_and(|&len| len >= 8);
     let high =
         if is_vectorised { mul_high_by_halves(&shifted, &mantissa) } else { shifted.with(Op::MulHigh, mantissa) };
-    let result = (high + addend) >> column(g, short, |s| s.right)?;
+    let result = (high + addend) >> column(builder, short, |s| s.right)?;
     let reach = short.iter().fold((i64::MAX, i64::MIN), |(low, high), s| (low.min(s.reach.0), high.max(s.reach.1)));
     // Where the clamp hides a skipped correction, the result can be one higher than the reference's.
     Ok(result.known_within((reach.0, reach.1 + 1)).clamp(limits.0, limits.1))

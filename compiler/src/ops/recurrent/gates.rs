@@ -28,12 +28,12 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn sigmoid(g: &mut Builder) -> Result<Self> {
-        g.once((), |g| Self { op: Op::SigmoidQ3, integer_bits: 3, table: None }.tabulated(g, 1))
+    pub fn sigmoid(builder: &mut Builder) -> Result<Self> {
+        builder.once((), |builder| Self { op: Op::SigmoidQ3, integer_bits: 3, table: None }.tabulated(builder, 1))
     }
 
-    pub fn tanh(g: &mut Builder, integer_bits: i32) -> Result<Self> {
-        g.once(integer_bits, |g| Self { op: Op::TanhQ, integer_bits, table: None }.tabulated(g, 2))
+    pub fn tanh(builder: &mut Builder, integer_bits: i32) -> Result<Self> {
+        builder.once(integer_bits, |builder| Self { op: Op::TanhQ, integer_bits, table: None }.tabulated(builder, 2))
     }
 
     /// The results for `x` and `-x` add up to this.
@@ -41,9 +41,9 @@ impl Gate {
         if self.op == Op::SigmoidQ3 { 32767 } else { 0 }
     }
 
-    fn tabulated(mut self, g: &mut Builder, coarseness: i32) -> Result<Self> {
+    fn tabulated(mut self, builder: &mut Builder, coarseness: i32) -> Result<Self> {
         // The tables take about 30 KB, which the smallest cores may not have.
-        if !g.target.has_dsp() {
+        if !builder.target.has_dsp() {
             return Ok(self);
         }
 
@@ -72,8 +72,8 @@ impl Gate {
                 .chunks(8)
                 .map(|eight| eight.iter().rev().fold(0, |entry, correction| entry << 4 | correction));
             self.table = Some(Table {
-                segments: g.ints(DType::I32, segments)?,
-                corrections: g.ints(DType::I32, packed)?,
+                segments: builder.ints(DType::I32, segments)?,
+                corrections: builder.ints(DType::I32, packed)?,
                 coarseness,
                 last,
             });

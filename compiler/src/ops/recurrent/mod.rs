@@ -10,15 +10,15 @@ use super::prelude::*;
 /// Runs `step` along the first axis of `sequences`. It gets a row of each and the state, and gives the next state.
 /// The result is the last state, and the first tensor of the state after each step.
 pub fn scan(
-    g: &mut Builder,
+    builder: &mut Builder,
     sequences: &[View],
     start: &[View],
     step: impl FnOnce(&mut Builder, &[View], &[View]) -> Result<Vec<View>>,
 ) -> Result<(Vec<View>, View)> {
     let count = sequences[0].dims[0];
     ensure!(sequences.iter().all(|sequence| sequence.dims.first() == Some(&count)), "its sequences differ in length");
-    let checked_step = |g: &mut Builder, rows: &[View], state: &[View]| {
-        let next = step(g, rows, state)?;
+    let checked_step = |builder: &mut Builder, rows: &[View], state: &[View]| {
+        let next = step(builder, rows, state)?;
         ensure!(
             next.iter().zip(state).all(|(a, b)| a.dims == b.dims && a.dtype == b.dtype),
             "its state does not match its weights"
@@ -28,18 +28,20 @@ pub fn scan(
     match count {
         0 => return Ok((start.to_vec(), start[0].insert_axis(0, 0))),
         1 => {
-            let last = checked_step(g, &Vec::from_iter(sequences.iter().map(|sequence| sequence.index(0, 0))), start)?;
+            let last =
+                checked_step(builder, &Vec::from_iter(sequences.iter().map(|sequence| sequence.index(0, 0))), start)?;
             return Ok((last.clone(), last[0].insert_axis(0, 1)));
         }
         _ => {}
     }
-    let rows = sequences.iter().map(|sequence| Ok(g.settled(sequence)?.per_step(0))).collect::<Result<Vec<_>>>()?;
-    let slots = start.iter().map(|view| g.slot_with(view)).collect::<Result<Vec<_>>>()?;
-    let history = g.buffer(start[0].dtype, &[&[count], &start[0].dims[..]].concat())?;
-    g.repeat(count, |g| {
-        let next = checked_step(g, &rows, &slots)?;
-        g.store(&history.per_step(0), &g.read(&next[0]))?;
-        g.assign(&Vec::from_iter(slots.iter().cloned().zip(next)))
+    let rows =
+        sequences.iter().map(|sequence| Ok(builder.settled(sequence)?.per_step(0))).collect::<Result<Vec<_>>>()?;
+    let slots = start.iter().map(|view| builder.slot_with(view)).collect::<Result<Vec<_>>>()?;
+    let history = builder.buffer(start[0].dtype, &[&[count], &start[0].dims[..]].concat())?;
+    builder.repeat(count, |builder| {
+        let next = checked_step(builder, &rows, &slots)?;
+        builder.store(&history.per_step(0), &builder.read(&next[0]))?;
+        builder.assign(&Vec::from_iter(slots.iter().cloned().zip(next)))
     })?;
     Ok((slots, history))
 }
@@ -82,8 +84,8 @@ fn sources(
 }
 
 /// The outputs of both directions, side by side or apart.
-fn both(g: &mut Builder, outputs: [View; 2], merge: bool) -> Result<Vec<View>> {
-    Ok(if merge { vec![g.concatenate(&outputs, 2)?] } else { outputs.to_vec() })
+fn both(builder: &mut Builder, outputs: [View; 2], merge: bool) -> Result<Vec<View>> {
+    Ok(if merge { vec![builder.concatenate(&outputs, 2)?] } else { outputs.to_vec() })
 }
 
 fn activate(activation: Activation, x: &Expr) -> Result<Expr> {
@@ -98,14 +100,14 @@ fn require_settled_weights(call: &Call) -> Result<()> {
 }
 
 /// A variable input as `[batch, features]`.
-fn state(g: &mut Builder, call: &Call, input: usize, batch: usize) -> Result<Tensor> {
+fn state(builder: &mut Builder, call: &Call, input: usize, batch: usize) -> Result<Tensor> {
     let state = call.input(input)?;
     let is_whole = batch > 0 && state.len().is_multiple_of(batch) && (state.rank() != 2 || state.dims[0] == batch);
     ensure!(is_whole, "its state has shape {:?}, which does not fit a batch of {batch}", state.dims);
-    Ok(state.with_view(g.reshape(&state, &[batch, state.len() / batch])?))
+    Ok(state.with_view(builder.reshape(&state, &[batch, state.len() / batch])?))
 }
 
-fn save(g: &mut Builder, call: &Call, input: usize, value: &View) -> Result<()> {
-    call.update(input, g.reshape(value, &call.view(input)?.dims)?);
+fn save(builder: &mut Builder, call: &Call, input: usize, value: &View) -> Result<()> {
+    call.update(input, builder.reshape(value, &call.view(input)?.dims)?);
     Ok(())
 }
