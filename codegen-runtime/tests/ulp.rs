@@ -40,6 +40,16 @@ fn apply<S: Simd>(simd: S, function: Function, values: &mut [f32]) {
     }
 }
 
+fn results(function: Function, lanes: usize, arguments: &[f32]) -> Vec<f32> {
+    let mut results = arguments.to_vec();
+    let values = &mut results[..];
+    match lanes {
+        1 => apply(Scalar, function, values),
+        _ => dispatch!(Level::up_to(lanes), apply(function, values)),
+    }
+    results
+}
+
 /// Bit patterns from all over the type, a dense grid where the functions bend, and the special values.
 fn arguments() -> Vec<f32> {
     let special =
@@ -57,13 +67,7 @@ fn ulp(x: f32) -> f64 {
 fn sweep(function: Function, ulps: f64, absolute: f64) {
     let arguments = arguments();
     for lanes in [1, 4, 8, 16] {
-        let mut results = arguments.clone();
-        let values = &mut results[..];
-        match lanes {
-            1 => apply(Scalar, function, values),
-            _ => dispatch!(Level::up_to(lanes), apply(function, values)),
-        }
-        for (&x, y) in arguments.iter().zip(results) {
+        for (&x, y) in arguments.iter().zip(results(function, lanes, &arguments)) {
             let exact = function.exact(x.into());
             let (nearest, error) = (exact as f32, (f64::from(y) - exact).abs());
             let is_right = match nearest {
@@ -105,4 +109,16 @@ fn sigmoid() {
 fn recurrent_gates() {
     sweep(Function::GateTanh, 7.0, 0.0);
     sweep(Function::GateSigmoid, 0.0, 3e-7);
+    // A closed gate must not let a large value through.
+    sweep(Function::GateSigmoid, 100.0, f32::MIN_POSITIVE.into());
+}
+
+#[test]
+fn gates_stay_within_their_ranges() {
+    let near_one = Vec::from_iter((7.9_f32.to_bits()..8.13_f32.to_bits()).map(f32::from_bits));
+    for lanes in [1, 4, 8, 16] {
+        assert!(results(Function::GateTanh, lanes, &near_one).iter().all(|&y| y <= 1.0));
+        let gates = results(Function::GateSigmoid, lanes, &arguments());
+        assert!(gates.iter().all(|y| y.is_nan() || (0.0..=1.0).contains(y)));
+    }
 }

@@ -1,4 +1,7 @@
 //! 3x3 convolutions by Winograd's F(4x4, 3x3): 36 multiplications for 16 outputs, in place of 144.
+//!
+//! The method mixes all inputs of a tile, so each output gets a rounding error in proportion to the largest of them.
+//! A tile in which some window is far smaller than the rest, or which is not finite, is therefore computed directly.
 
 use super::matmul::{Matmul, matmul_beside};
 use super::tile::{Axis, Tiling, first_row, lanes_at};
@@ -11,6 +14,9 @@ use crate::simd::{MAX_LANES, Simd};
 const A: f32 = 2.0 / 3.0;
 const B: f32 = 1.5;
 
+/// The most that a tile's sum of squares may be, as a multiple of that of any of its windows.
+const MOST_IMBALANCE: f32 = 4096.0;
+
 /// A convolution whose window steps as its lines and rows do. There are at least four of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Winograd {
@@ -18,9 +24,9 @@ pub struct Winograd {
     pub rows: Axis,
     pub channels: usize,
     pub columns: usize,
-    /// How many 4x4 tiles are transformed and multiplied together.
+    /// How many 4x4 tiles are transformed and multiplied together: at most 64.
     pub batch: usize,
-    /// The weights are 36 matrices, each in panels of this many columns.
+    /// The weights are a matrix for each of the 36 points and then for each of the 9 taps, in panels of this many columns.
     pub panel: usize,
     /// Whether the images are too large for the cache.
     pub prefetch: bool,
@@ -44,6 +50,12 @@ impl Winograd {
 
     pub const fn scratch_len(self) -> usize {
         36 * (self.plane(self.channels) + self.plane(self.columns))
+    }
+
+    /// The elements of one of the weights' matrices.
+    #[inline(always)]
+    const fn matrix_len(self) -> usize {
+        self.channels * self.columns.next_multiple_of(self.panel)
     }
 
     /// The first line and row of a tile. Tiles past the last repeat it.
@@ -85,7 +97,7 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
     let sixth = (4 * batch * shape.rows.stride).div_ceil(6);
     let pace = sixth.div_ceil(width.div_ceil(T::VECTORS * S::LANES) * batch.div_ceil(T::ROWS) * channels);
     for round in 0..tiles.div_ceil(batch) {
-        transform_inputs(simd, shape, round * batch, activations, inputs);
+        let uneven_tiles = transform_inputs(simd, shape, round * batch, activations, inputs);
         let next = shape.corner((round + 1) * batch);
         for point in 0..36 {
             // The products touch no new memory, so the images are fetched beside them, a little at each point.
@@ -95,10 +107,8 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
                     finish(None, line + point / 8, row + point / 2 % 4, vector * MAX_LANES, 0);
                 }
             }
-            let (weights, outputs) = (
-                tail(weights, point * channels * columns.next_multiple_of(panel)),
-                part_mut(outputs, point * output_plane, output_plane),
-            );
+            let (weights, outputs) =
+                (tail(weights, point * shape.matrix_len()), part_mut(outputs, point * output_plane, output_plane));
             let ahead =
                 (next.0 + point / 6) * shape.lines.stride + (next.1 + 2) * shape.rows.stride + point % 6 * sixth;
             matmul_beside::<S, T, f32, f32>(
@@ -121,7 +131,12 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
             for vector in 0..columns.div_ceil(S::LANES) {
                 let column = vector * S::LANES;
                 let mut sums = [[simd.float(0.0); 4]; 4];
-                transform_output(simd, tail(outputs, index * width + column), output_plane, &mut sums);
+                if uneven_tiles >> index & 1 == 0 {
+                    transform_output(simd, tail(outputs, index * width + column), output_plane, &mut sums);
+                } else {
+                    let tile = tail(activations, line * shape.lines.stride + row * shape.rows.stride);
+                    convolve_directly(simd, &shape, tile, weights, column, &mut sums);
+                }
                 for (y, sums) in sums.iter().enumerate() {
                     for (x, &sum) in sums.iter().enumerate() {
                         finish(Some(sum), line + y, row + x, column, lanes_at::<S>(column, columns));
@@ -134,27 +149,171 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
 
 // The transforms do not depend on the layer, so all layers share one copy of each.
 
+/// Transforms a batch of tiles from the `first`, and gives a bit for each that must be computed directly.
 #[inline(always)]
-fn transform_inputs<S: Simd>(simd: S, shape: Winograd, first: usize, activations: &[f32], inputs: &mut [f32]) {
+fn transform_inputs<S: Simd>(simd: S, shape: Winograd, first: usize, activations: &[f32], inputs: &mut [f32]) -> u64 {
     simd.enter(
         #[inline(always)]
         move || {
-            let (plane, width) = (shape.plane(shape.channels), shape.channels.next_multiple_of(MAX_LANES));
-            let (down, across) = (shape.lines.stride, shape.rows.stride);
+            let plane = shape.plane(shape.channels);
+            let width = shape.channels.next_multiple_of(MAX_LANES);
+            let strides = [shape.lines.stride, shape.rows.stride];
+            let mut uneven_tiles = 0;
             for index in 0..shape.batch {
                 let (line, row) = shape.corner(first + index);
+                let tile = tail(activations, line * shape.lines.stride + row * shape.rows.stride);
+                let mut squares = Squares::new(simd);
                 for vector in 0..shape.channels.div_ceil(S::LANES) {
                     let channel = vector * S::LANES;
-                    let from = Grid::new(activations, line * down + row * across + channel, [down, across]);
+                    let from = Grid::new(tile, channel, strides);
                     let mut to = Grid::new(&mut *inputs, index * width + channel, [6 * plane, plane]);
                     let mut rows = [[simd.float(0.0); 6]; 6];
-                    unroll!(y < 6, { rows[y] = framed!(simd, forward(simd, from.row(simd, y))) }, 0 1 2 3 4 5);
+                    let mut own = Squares::new(simd);
+                    unroll!(y < 6, {
+                        let pixels = from.row(simd, y);
+                        framed!(simd, own.add_row(simd, y, pixels));
+                        rows[y] = framed!(simd, forward(simd, pixels));
+                    }, 0 1 2 3 4 5);
+                    framed!(simd, squares.add(simd, own, lanes_at::<S>(channel, shape.channels)));
                     unroll!(x < 6, {
                         let column = [rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]];
                         let column = framed!(simd, forward(simd, column));
                         unroll!(y < 6, { to.store(simd, y, x, column[y]) }, 0 1 2 3 4 5);
                     }, 0 1 2 3 4 5);
                 }
+                if !framed!(simd, squares.are_surely_even(simd)) && !is_even(simd, &shape, tile) {
+                    uneven_tiles |= 1 << index;
+                }
+            }
+            uneven_tiles
+        },
+    )
+}
+
+/// A tile's sums of squares, lane by lane. Each window holds one of the four pixels at the centre.
+#[derive(Clone, Copy)]
+struct Squares<S: Simd> {
+    centre: [S::F; 4],
+    rest: S::F,
+}
+
+impl<S: Simd> Squares<S> {
+    #[inline(always)]
+    fn new(simd: S) -> Self {
+        Self { centre: [simd.float(0.0); 4], rest: simd.float(0.0) }
+    }
+
+    #[inline(always)]
+    fn add_row(&mut self, simd: S, y: usize, pixels: [S::F; 6]) {
+        let mut sum = simd.mul(pixels[0], pixels[0]);
+        unroll!(x < 6, {
+            if matches!((y, x), (2 | 3, 2 | 3)) {
+                self.centre[2 * (y % 2) + x % 2] = simd.mul(pixels[x], pixels[x]);
+            } else {
+                sum = simd.mul_add(pixels[x], pixels[x], sum);
+            }
+        }, 1 2 3 4 5);
+        self.rest = simd.add(self.rest, sum);
+    }
+
+    /// Adds the first `lanes` lanes of `other`.
+    #[inline(always)]
+    fn add(&mut self, simd: S, mut other: Self, lanes: usize) {
+        let zero = simd.float(0.0);
+        if lanes < S::LANES {
+            unroll!(pixel < 4, { other.centre[pixel] = simd.first_lanes(lanes, other.centre[pixel], zero) }, 0 1 2 3);
+            other.rest = simd.first_lanes(lanes, other.rest, zero);
+        }
+        unroll!(pixel < 4, { self.centre[pixel] = simd.add(self.centre[pixel], other.centre[pixel]) }, 0 1 2 3);
+        self.rest = simd.add(self.rest, other.rest);
+    }
+
+    /// A quick test that nearly all ordinary tiles pass. Infinity and NaN give NaN, which fails it.
+    #[inline(always)]
+    fn are_surely_even(self, simd: S) -> bool {
+        let [a, b, c, d] = self.centre;
+        let whole = simd.add(simd.add(simd.add(a, b), simd.add(c, d)), self.rest);
+        // Half of the lanes go on with each of two vectors, so that one pass across the lanes adds up all four.
+        let by_pixel = match S::LANES {
+            1 => simd.min(simd.min(a, b), simd.min(c, d)),
+            _ => add_neighbours(simd, add_neighbours(simd, a, b, 1), add_neighbours(simd, c, d, 1), 2),
+        };
+        let whole = match S::LANES {
+            1 => whole,
+            _ => add_lanes_apart(simd, add_lanes_apart(simd, whole, 1), 2),
+        };
+        let mut margins = simd.mul_add(by_pixel, simd.float(MOST_IMBALANCE), simd.sub(simd.float(0.0), whole));
+        unroll!(distance < S::LANES, { margins = add_lanes_apart(simd, margins, distance) }, 4 8);
+        let passed = simd.lanes(simd.less_equal(simd.float(0.0), margins));
+        passed[..S::LANES.min(4)] == [1; 4][..S::LANES.min(4)]
+    }
+}
+
+#[inline(always)]
+fn add_lanes_apart<S: Simd>(simd: S, x: S::F, distance: usize) -> S::F {
+    simd.add(x, simd.with_bits(simd.swap_lanes(simd.bits(x), distance)))
+}
+
+/// The sums of lanes `distance` apart: those of `first` where that bit of a lane's number is clear, else of `second`.
+#[inline(always)]
+fn add_neighbours<S: Simd>(simd: S, first: S::F, second: S::F, distance: usize) -> S::F {
+    let is_second = simd.and(simd.lane_numbers(), simd.int(distance as i32));
+    let others = simd.bits(simd.select(is_second, first, second));
+    simd.add(simd.select(is_second, second, first), simd.with_bits(simd.swap_lanes(others, distance)))
+}
+
+/// Whether a tile is finite, and none of its windows is far smaller than the whole.
+#[inline(always)]
+fn is_even<S: Simd>(simd: S, shape: &Winograd, tile: &[f32]) -> bool {
+    simd.enter(
+        #[inline(always)]
+        move || {
+            let mut squares = [[0.0_f32; 6]; 6];
+            for (index, square) in squares.as_flattened_mut().iter_mut().enumerate() {
+                let pixel = tail(tile, index / 6 * shape.lines.stride + index % 6 * shape.rows.stride);
+                let mut sum = simd.float(0.0);
+                for channel in (0..shape.channels).step_by(S::LANES) {
+                    let values = simd.load(pixel, channel, S::LANES);
+                    let values = simd.first_lanes(lanes_at::<S>(channel, shape.channels), values, simd.float(0.0));
+                    sum = simd.mul_add(values, values, sum);
+                }
+                *square = bytemuck::cast::<_, [f32; MAX_LANES]>(simd.lanes(simd.bits(sum))).iter().sum();
+            }
+            let whole: f32 = squares.as_flattened().iter().sum();
+            let window = |y: usize, x: usize| squares[y..y + 3].iter().flat_map(|line| &line[x..x + 3]).sum::<f32>();
+            whole.is_finite() && (0..16).all(|index| window(index / 4, index % 4) * MOST_IMBALANCE >= whole)
+        },
+    )
+}
+
+/// One vector of each of a tile's sums, by the definition.
+#[inline(always)]
+fn convolve_directly<S: Simd>(
+    simd: S,
+    shape: &Winograd,
+    tile: &[f32],
+    weights: &[f32],
+    column: usize,
+    sums: &mut [[S::F; 4]; 4],
+) {
+    simd.enter(
+        #[inline(always)]
+        move || {
+            let first = column / shape.panel * shape.channels * shape.panel + column % shape.panel;
+            for (y, sums) in sums.iter_mut().enumerate() {
+                let mut line = [simd.float(0.0); 4];
+                for tap in 0..9 {
+                    let weights = tail(weights, (36 + tap) * shape.matrix_len() + first);
+                    let pixels = tail(tile, (y + tap / 3) * shape.lines.stride + tap % 3 * shape.rows.stride);
+                    for channel in 0..shape.channels {
+                        let weight = simd.load(weights, channel * shape.panel, S::LANES);
+                        unroll!(x < 4, {
+                            let activation = simd.broadcast(pixels, x * shape.rows.stride + channel);
+                            line[x] = simd.mul_add(activation, weight, line[x]);
+                        }, 0 1 2 3);
+                    }
+                }
+                *sums = line;
             }
         },
     );

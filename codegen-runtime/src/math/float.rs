@@ -79,35 +79,42 @@ pub trait Float: Simd {
         self.select(self.less_equal(x, self.float(0.0)), other, positive)
     }
 
-    /// The numerator and the denominator of `tanh(x * slope) / (x * slope)`, given `x * x`.
+    /// `tanh` of `x` limited to `±limit`, as a rational function that holds up to 9.
     #[inline(always)]
-    fn tanh_ratio(self, square: Self::F, slope: f32) -> (Self::F, Self::F) {
-        let (a, b) = (slope * slope, slope * slope * slope * slope);
-        let numerator = [1.0, 0.133_839_8 * a, 3.498_996_6e-3 * b, 2.066_127_1e-5 * a * b, 1.341_983_3e-8 * b * b];
-        let denominator = [1.0, 0.467_173 * a, 2.589_020_9e-2 * b, 3.291_039_3e-4 * a * b, 7.804_734_4e-7 * b * b];
-        (self.quartic(square, numerator), self.quartic(square, denominator))
-    }
-
-    /// `tanh` for a recurrent gate, where latency counts: it may exceed 1 by a rounding error.
-    #[inline(always)]
-    fn gate_tanh(self, x: Self::F) -> Self::F {
-        let x = self.limit(x, -9.0, 9.0);
-        let (numerator, denominator) = self.tanh_ratio(self.mul(x, x), 1.0);
+    fn tanh_within(self, x: Self::F, limit: f32) -> Self::F {
+        let x = self.limit(x, -limit, limit);
+        let square = self.mul(x, x);
+        let numerator = self.quartic(square, [1.0, 0.133_839_8, 3.498_996_6e-3, 2.066_127_1e-5, 1.341_983_3e-8]);
+        let denominator = self.quartic(square, [1.0, 0.467_173, 2.589_020_9e-2, 3.291_039_3e-4, 7.804_734_4e-7]);
         self.div(self.mul(x, numerator), denominator)
     }
 
-    /// `sigmoid` for a recurrent gate: its error is absolute, not relative.
+    /// `tanh` for a recurrent cell, where latency counts. It stops just short of ±1, before rounding could pass that.
+    #[inline(always)]
+    fn gate_tanh(self, x: Self::F) -> Self::F {
+        self.tanh_within(x, 8.125)
+    }
+
+    /// `sigmoid` for a gate, where latency counts. It stays within `0..=1`, and is a few bits less exact.
     #[inline(always)]
     fn gate_sigmoid(self, x: Self::F) -> Self::F {
-        let x = self.limit(x, -18.0, 18.0);
-        let (numerator, denominator) = self.tanh_ratio(self.mul(x, x), 0.5);
-        self.mul_add(self.div(numerator, denominator), self.mul(x, self.float(0.25)), self.float(0.5))
+        // exp(-x) = 2^n 2^r for a whole n. The lower limit makes 2^n infinite, and so the result zero.
+        let x = self.limit(x, -88.7, 87.0);
+        let biased_rounder = self.float(ROUNDER + 127.0);
+        let rounded = self.mul_add(x, self.float(-LOG2_E), biased_rounder);
+        let power = self.with_bits(self.shift_left(self.bits(rounded), self.int(23)));
+        let r = self.mul_add(x, self.float(-LOG2_E), self.sub(biased_rounder, rounded));
+        // 2^r is a ratio of two quadratics, so that one division serves both it and the sigmoid.
+        let [linear, quadratic] = [0.346_571_44, 0.039_937_74];
+        let numerator = self.mul_add(self.mul_add(r, self.float(quadratic), self.float(linear)), r, self.float(1.0));
+        let denominator = self.mul_add(self.mul_add(r, self.float(quadratic), self.float(-linear)), r, self.float(1.0));
+        self.div(denominator, self.mul_add(numerator, power, denominator))
     }
 
     #[inline(always)]
     fn tanh(self, x: Self::F) -> Self::F {
         self.select(self.less(self.float(9.0), self.abs(x)), self.copy_sign(self.float(1.0), x), {
-            self.limit(self.gate_tanh(x), -1.0, 1.0)
+            self.limit(self.tanh_within(x, 9.0), -1.0, 1.0)
         })
     }
 

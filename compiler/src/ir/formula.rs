@@ -111,6 +111,24 @@ impl Formula {
         }
     }
 
+    /// For each term, the terms that use it. Being one of `results` counts as a use by `None`.
+    pub fn users(&self, results: &[usize]) -> Vec<Vec<Option<usize>>> {
+        let mut users = vec![Vec::new(); self.terms.len()];
+        results.iter().for_each(|&result| users[result].push(None));
+        for (number, term) in self.terms.iter().enumerate() {
+            term.operands().iter().for_each(|&operand| users[operand].push(Some(number)));
+        }
+        users
+    }
+
+    /// The operands of a term, if it applies `op`.
+    pub fn operands_of(&self, term: usize, op: Op) -> Option<&[usize]> {
+        match &self.terms[term] {
+            Term::Apply(applied, operands) if *applied == op => Some(operands),
+            _ => None,
+        }
+    }
+
     /// Whether it needs 64-bit lanes, and so runs one element at a time.
     pub fn is_wide(&self) -> bool {
         self.terms.iter().any(|term| term.lane().is_wide())

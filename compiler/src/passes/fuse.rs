@@ -182,6 +182,11 @@ fn merge(graph: &mut Graph, producer: usize, consumer: usize, buffer: BufferId) 
         !graph.is_local(id) || graph.is_mutable(id) || graph.users(id).readers.iter().any(|&other| other != consumer)
     };
     fused.stores = stores.into_iter().filter(is_read).collect();
+    // A later store replaces one to the same places. Any other overwrite depends on the order of the positions.
+    for later in reader.stores.iter().filter(|store| graph.is_mutable(store.to.view.buffer)) {
+        fused.stores.retain(|earlier| earlier.to != later.to);
+        is_ready &= fused.stores.iter().all(|earlier| earlier.to.view.buffer != later.to.view.buffer);
+    }
     fused.stores.extend(reader.stores.into_iter().map(|store| Store { term: numbers[store.term], ..store }));
     fused.tidy();
     (is_ready && is_order_free(&fused)).then_some(fused)

@@ -2,14 +2,16 @@
 
 mod dead_code;
 mod fuse;
+mod gates;
 mod graph;
 mod hoist;
 mod pack;
 mod panels;
 mod place;
 mod polish;
+mod sensitivity;
 mod tiling;
-pub mod winograd;
+mod winograd;
 
 use crate::error::Result;
 use crate::ir::Program;

@@ -12,6 +12,7 @@ use tflite_aot_runtime::kernels::{Axis, Depthwise, Matmul, Winograd};
 
 pub fn run(program: &mut Program) -> Result<()> {
     let mut growth = winograd::GROWTH_BYTES;
+    let sensitivity = super::sensitivity::Sensitivity::of(program);
     edit_blocks(program, &mut |graph| {
         for index in graph.indices() {
             if graph.compute(index).and_then(operands).is_none() {
@@ -20,7 +21,8 @@ pub fn run(program: &mut Program) -> Result<()> {
             let Some(mut node) = graph.take(index) else { continue };
             if let Kind::Compute(compute) = &mut node.kind {
                 graph.g.origin = node.origins.first().cloned();
-                let (copies, ()) = graph.g.nested(|g| pack(g, compute, &mut growth))?;
+                let allowed = if sensitivity.of_sum(compute) { &mut 0 } else { &mut growth };
+                let (copies, ()) = graph.g.nested(|g| pack(g, compute, allowed))?;
                 graph.insert_before(index, copies);
             }
             graph.put(index, node);
@@ -216,7 +218,10 @@ impl Product {
         if !is_shared || (down, across) != (tap_down, tap_across) || !winograd::pays(g, &self.b, lines.len, rows.len) {
             return Ok(None);
         }
-        let Some(left) = growth.checked_sub(3 * 4 * self.b.len()) else { return Ok(None) };
+        if !g.is_finite(&self.b) {
+            return Ok(None);
+        }
+        let Some(left) = growth.checked_sub(4 * 4 * self.b.len()) else { return Ok(None) };
         *growth = left;
         let (target, tiles) = (g.target, lines.len.div_ceil(4) * rows.len.div_ceil(4));
         let problem = |rows| Problem {

@@ -15,7 +15,7 @@ fn polish(block: &mut Block, in_loop: bool) {
         if let Kind::Compute(compute) = &mut node.kind {
             let stored = Vec::from_iter(compute.stores.iter().map(|store| store.term));
             if in_loop {
-                shorten_gates(&mut compute.formula, &stored);
+                super::gates::shorten(&mut compute.formula, &stored);
             }
             fuse_multiply_adds(&mut compute.formula, &stored);
             if let Some(Source::Reduce { formula, term, .. }) = &mut compute.source {
@@ -28,35 +28,8 @@ fn polish(block: &mut Block, in_loop: bool) {
     }
 }
 
-/// The operations that use each term. A result counts as a use by nothing.
-fn users(formula: &Formula, results: &[usize]) -> Vec<Vec<Option<Op>>> {
-    let mut users = vec![Vec::new(); formula.terms.len()];
-    results.iter().for_each(|&result| users[result].push(None));
-    for term in &formula.terms {
-        term.operands()
-            .iter()
-            .for_each(|&operand| users[operand].push(if let Term::Apply(op, _) = term { Some(*op) } else { None }));
-    }
-    users
-}
-
-/// A loop waits for its gates, and a gate only scales other values, so its absolute error is what counts.
-fn shorten_gates(formula: &mut Formula, results: &[usize]) {
-    for (term, users) in users(formula, results).into_iter().enumerate() {
-        if let (Term::Apply(op, _), true) =
-            (&mut formula.terms[term], users.iter().all(|user| matches!(user, Some(Op::Mul | Op::Sub))))
-        {
-            *op = match *op {
-                Op::Sigmoid => Op::GateSigmoid,
-                Op::Tanh => Op::GateTanh,
-                other => other,
-            };
-        }
-    }
-}
-
 fn fuse_multiply_adds(formula: &mut Formula, results: &[usize]) {
-    let users = users(formula, results);
+    let users = formula.users(results);
     for index in 0..formula.terms.len() {
         let Term::Apply(Op::Add, operands) = &formula.terms[index] else { continue };
         // The later product is likely the one to wait for.

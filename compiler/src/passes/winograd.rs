@@ -9,7 +9,7 @@ const BATCH_BYTES: usize = 256 << 10;
 
 /// The most that the method may add to a model's weights, because rustc needs many times their size. The first
 /// layers get it, which usually have the most work for each weight.
-pub const GROWTH_BYTES: usize = 48 << 20;
+pub const GROWTH_BYTES: usize = 64 << 20;
 
 /// For weights `[.., columns, 3, 3, channels]` and an output of `lines` by `rows`.
 pub fn pays(g: &Builder, weights: &View, lines: usize, rows: usize) -> bool {
@@ -43,14 +43,17 @@ pub fn batch(tiles: usize, channels: usize, columns: usize, lanes: usize, cost: 
         .unwrap_or(1)
 }
 
-/// Constant weights `[columns, 3, 3, channels]` as `[36, columns, channels]`.
+/// Constant weights `[columns, 3, 3, channels]` as `[45, columns, channels]`: the 36 points, and then the 9 taps.
 pub fn transform(g: &mut Builder, weights: &View) -> Result<View> {
     let ([columns, .., channels], factors) = (weights.shape::<4>()?, Winograd::weight_transform());
     let values = g.values(&weights.permute(&[0, 3, 1, 2])).unwrap_or_default();
-    let (plane, mut transformed) = (columns * channels, vec![0_f32; 36 * columns * channels]);
+    let (plane, mut transformed) = (columns * channels, vec![0_f32; 45 * columns * channels]);
     let dot = |factors: &[f64; 3], x: &[f64; 3]| factors[0] * x[0] + factors[1] * x[1] + factors[2] * x[2];
     for (filter, taps) in values.as_chunks::<9>().0.iter().enumerate() {
         let rows = [0, 3, 6].map(|start| [taps[start].float(), taps[start + 1].float(), taps[start + 2].float()]);
+        for (tap, weight) in taps.iter().enumerate() {
+            transformed[(36 + tap) * plane + filter] = weight.float() as f32;
+        }
         for (x, across) in factors.iter().enumerate() {
             let column = [dot(across, &rows[0]), dot(across, &rows[1]), dot(across, &rows[2])];
             for (y, down) in factors.iter().enumerate() {
@@ -58,5 +61,5 @@ pub fn transform(g: &mut Builder, weights: &View) -> Result<View> {
             }
         }
     }
-    g.constant(DType::F32, &[36, columns, channels], bytemuck::cast_slice(&transformed).to_vec())
+    g.constant(DType::F32, &[45, columns, channels], bytemuck::cast_slice(&transformed).to_vec())
 }

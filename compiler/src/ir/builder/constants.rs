@@ -78,6 +78,29 @@ impl Builder {
         (0..len).step_by(piece).map(|start| (start, piece.min(len - start))).collect()
     }
 
+    /// Whether a view is known to hold neither infinity nor NaN.
+    pub fn is_finite(&mut self, view: &View) -> bool {
+        // All bits of the exponent, in an element's top 16.
+        let exponent = match view.dtype {
+            DType::F16 => 0x7c00,
+            DType::F32 => 0x7f80,
+            DType::F64 => 0x7ff0,
+            _ => return true,
+        };
+        let Some(data) = self.buffers[view.buffer.0].data.clone() else { return view.len() == 0 };
+        let size = view.dtype.size();
+        let scan = |builder: &mut Self| {
+            builder.budget.work(data.len() / size, 1)?;
+            // A plain loop, because builds often run it unoptimised.
+            let (data, mut end) = (&data[..], size);
+            while end <= data.len() && ((data[end - 1] as u16) << 8 | data[end - 2] as u16) & exponent != exponent {
+                end += size;
+            }
+            Ok(end > data.len())
+        };
+        self.once(("finite", view.buffer, view.dtype), scan).unwrap_or(false)
+    }
+
     /// The one value of a constant whose elements are all the same.
     pub fn uniform(&self, view: &View) -> Option<Number> {
         let (data, view) = (self.data(view).filter(|_| view.len() > 0)?, view.distinct());

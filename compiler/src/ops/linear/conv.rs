@@ -8,31 +8,41 @@ use crate::ops::prelude::*;
 use crate::ops::quantized::zero_of;
 use crate::ops::window::{Window, padded};
 
-pub fn convolve(builder: &mut Builder, x: &Tensor, w: &Tensor, windows: Vec<Window>) -> Result<Sums> {
-    let (last, channels, inputs, outputs) = (x.rank() - 1, x.last_dim()?, w.last_dim()?, w.dims[0]);
-    let fits =
-        w.len() > 0 && channels > 0 && channels.is_multiple_of(inputs) && outputs.is_multiple_of(channels / inputs);
-    ensure!(fits, "an input of shape {:?} does not fit weights of shape {:?}", x.dims, w.dims);
-    let (groups, count) = (channels / inputs, windows[last - 2].count);
-    if x.dtype.is_float() && (channels, outputs) == (1, 1) && x.dims[0] > 1 && x.strides[0] == 1 {
+/// `weights` have the shape `[outputs, window.., inputs]`, where `inputs` counts the channels of one group.
+pub fn convolve(builder: &mut Builder, input: &Tensor, weights: &Tensor, windows: Vec<Window>) -> Result<Sums> {
+    let channels = input.last_dim()?;
+    let inputs = weights.last_dim()?;
+    let outputs = weights.dims[0];
+    let has_whole_groups = weights.len() > 0 && channels > 0 && channels.is_multiple_of(inputs);
+    ensure!(
+        has_whole_groups && outputs.is_multiple_of(channels / inputs),
+        "an input of shape {:?} does not fit weights of shape {:?}",
+        input.dims,
+        weights.dims
+    );
+    let groups = channels / inputs;
+    let channel_axis = input.rank() - 1;
+    let batch = input.dims[0];
+    if input.dtype.is_float() && (channels, outputs) == (1, 1) && batch > 1 && input.strides[0] == 1 {
         // One filter over a batch that is innermost in memory: a depthwise convolution in disguise.
-        let swap = Vec::from_iter((0..=last).map(|axis| if axis % last == 0 { last - axis } else { axis }));
-        let w = w.with_view(w.splice(0, 1, &[(x.dims[0], 0)]));
-        let sums = convolve(builder, &x.with_view(x.permute(&swap)), &w, windows)?;
+        let mut swap = Vec::from_iter(0..input.rank());
+        swap.swap(0, channel_axis);
+        let weights = weights.with_view(weights.splice(0, 1, &[(batch, 0)]));
+        let sums = convolve(builder, &input.with_view(input.permute(&swap)), &weights, windows)?;
         let sums = builder.map(DType::F32, &sums.value)?.permute(&swap);
         return Ok(Sums { value: builder.read(&sums), channels: Vec::new() });
     }
     if inputs == 1 && groups > 1 && outputs > groups {
         // Each channel once for each of its filters makes it a plain depthwise convolution.
-        let repeated =
-            builder.reshape(&x.insert_axis(last + 1, outputs / groups), &[&x.dims[..last], &[outputs]].concat())?;
-        return convolve(builder, &x.with_view(repeated), w, windows);
+        let repeated = input.insert_axis(channel_axis + 1, outputs / groups);
+        let repeated = builder.reshape(&repeated, &[&input.dims[..channel_axis], &[outputs]].concat())?;
+        return convolve(builder, &input.with_view(repeated), weights, windows);
     }
-    let convolution = Convolution::new(builder, x, w, windows, groups);
-    let x = x.with_view(padded(builder, x, &convolution.windows, &zero_of(x)?)?);
-    products::sums(builder, &x, w, groups == 1, &|builder, x, w| {
-        Ok(convolution.multiply(builder, x, w)?.slice(last - 1, 0, count))
-    })
+    let convolution = Convolution { windows, groups };
+    let surrounded = input.with_view(padded(builder, input, &convolution.windows, &zero_of(input)?)?);
+    let multiply = |builder: &mut Builder, input: &View, weights: &View| convolution.multiply(builder, input, weights);
+    let sums = products::sums(builder, &surrounded, weights, groups == 1, &multiply)?;
+    Ok(Sums { value: convolution.without_padded_taps(builder, input, weights, sums.value)?, ..sums })
 }
 
 /// `bias_type` is the schema's number for the accumulator's type.

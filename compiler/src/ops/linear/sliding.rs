@@ -1,85 +1,80 @@
-//! A convolution as a product of overlapping views, arranged so that its vectors are full.
+//! A convolution as a product of overlapping views.
 
-use super::dense;
+use crate::ir::Kind;
 use crate::ops::prelude::*;
-use crate::ops::window::{Window, patches};
-use crate::passes::winograd;
+use crate::ops::window::{Window, padded, patches};
 
 pub struct Convolution {
     pub windows: Vec<Window>,
     pub groups: usize,
-    /// How many neighbouring pixels are computed as one, with all their channels side by side.
-    pixels: usize,
-    /// Whether vectors run along each sum, which suits very few outputs with long sums.
-    is_thin: bool,
 }
 
 impl Convolution {
-    /// For weights `[outputs, window.., inputs / groups]`. It may add positions at the end of the last window.
-    pub fn new(builder: &Builder, x: &View, w: &View, mut windows: Vec<Window>, groups: usize) -> Self {
-        let (last, lanes) = (windows.len() - 1, builder.target.lanes());
-        let (window, outputs, inputs) = (windows[last], w.dims[0], w.dims[w.rank() - 1]);
-        let is_depthwise = groups > 1 && groups == outputs && inputs == 1;
-        let other_taps: usize = windows[..last].iter().map(|window| window.size).product();
-        // In multiply-accumulates of a vector; finishing a vector costs about as much as a dozen.
-        let cost = |pixels: usize| {
-            let width = window.size + if is_depthwise { 0 } else { (pixels - 1) * window.stride };
-            let per_vector = other_taps * (width * inputs * x.dtype.size()).div_ceil(4) + 12;
-            let separate_pass = if window.count.is_multiple_of(pixels) { 0 } else { 4 * window.count };
-            window.count.div_ceil(pixels) * (pixels * outputs).div_ceil(lanes) * per_vector + separate_pass
-        };
-        let suits_winograd = matches!(&windows[..], [down, across] if [down, across].iter().all(|window| (window.stride, window.dilation) == (1, 1))
- && winograd::pays(builder, w, down.count, across.count));
-        let can_fold =
-            if is_depthwise { window.stride == 1 } else { groups == 1 && window.dilation == 1 && !suits_winograd };
-        let choices =
-            1..=if can_fold && builder.is_constant(w) && outputs < 2 * lanes && x.len() > 0 { lanes } else { 1 };
-        let pixels = choices.min_by_key(|&pixels| cost(pixels) * if pixels == 1 { 9 } else { 10 }).unwrap_or(1);
-        let along_sums = window.count * outputs * (2 * other_taps * (window.size * inputs).div_ceil(lanes) + 24);
-        let is_thin = lanes > 1 && x.dtype.is_float() && groups == 1 && 3 * along_sums < 2 * cost(pixels);
-        let pixels = if is_thin { 1 } else { pixels };
-        windows[last].count = window.count.next_multiple_of(pixels);
-        Self { windows, groups, pixels, is_thin }
+    /// The sums of padded `input` and `weights` of shape `[outputs, window.., inputs]`, as `[batch, positions.., outputs]`.
+    pub fn multiply(&self, builder: &mut Builder, input: &View, weights: &View) -> Result<View> {
+        let has_dense_channels = input.strides[input.rank() - 1] <= 1;
+        let runs_forwards = input.strides.iter().all(|&stride| stride >= 0);
+        let is_readable = has_dense_channels && runs_forwards && !input.is_broadcast();
+        let input = if is_readable { input.clone() } else { builder.row_major(input)? };
+        let (activations, spread_weights, rank) = self.factors(&input, weights);
+        let sums = builder.product(activations, spread_weights, rank)?;
+        builder.reshape(&sums, &self.dims(&input, weights))
     }
 
-    /// The sums of padded `x`, as `[batch, positions.., outputs]`.
-    pub fn multiply(&self, builder: &mut Builder, x: &View, w: &View) -> Result<View> {
-        let (spatial, last) = (self.windows.len(), self.windows.len() - 1);
-        let (channels, outputs, inputs) = (x.dims[spatial + 1], w.dims[0], w.dims[spatial + 1]);
-        let is_depthwise = self.groups > 1 && self.groups == outputs && inputs == 1;
-        let has_packed_rows = self.pixels == 1 || !is_depthwise || x.strides[spatial] == channels as isize;
-        let is_readable = x.strides[spatial + 1] <= 1
-            && has_packed_rows
-            && !x.is_broadcast()
-            && x.strides.iter().all(|&stride| stride >= 0);
-        let x = if is_readable { x.clone() } else { builder.row_major(x)? };
-        let (mut windows, mut w) = (self.windows.clone(), w.clone());
-        let window = windows[last];
-        (windows[last].count, windows[last].stride) = (window.count / self.pixels, window.stride * self.pixels);
-        if self.pixels > 1 {
-            // Each pixel has its own copy of the weights, moved along by its place.
-            let shift = if is_depthwise { 0 } else { window.stride };
-            windows[last].size += (self.pixels - 1) * shift;
-            let mut dims = [&[self.pixels], &w.dims[..]].concat();
-            dims[spatial + 1] = windows[last].size;
-            let whole = builder.buffer(w.dtype, &dims)?;
-            let piece = |pixel: usize| (whole.index(0, pixel).slice(spatial, pixel * shift, window.size), w.clone());
-            let copies = builder.rearranged(&whole, (0..self.pixels).map(piece).collect())?;
-            w = builder.reshape(&copies, &[&[self.pixels * outputs], &dims[2..]].concat())?;
+    /// The reference skips the taps that lie outside the input, and zero times an infinite weight is not zero. So
+    /// unless the `weights` are finite, this replaces the `sums` of unpadded `input` by slower ones that skip those taps.
+    pub fn without_padded_taps(&self, builder: &mut Builder, input: &View, weights: &View, sums: Expr) -> Result<Expr> {
+        let lengths = &input.dims[1..input.rank() - 1];
+        let is_padded =
+            self.windows.iter().zip(lengths).any(|(window, &len)| window.before > 0 || window.reach() > len);
+        if !is_padded || builder.is_finite(weights) {
+            return Ok(sums);
         }
-        let (cells, positions, columns) = (patches(&x, &windows), spatial + 1, w.dims[0]);
-        let stride = cells.strides[positions];
-        let (a, b, rank) = if is_depthwise {
-            (cells.splice(positions, 1, &[(columns, 1)]), w.index(spatial + 1, 0), positions + 1)
-        } else {
-            let per_group = columns / self.groups;
-            let a = cells.splice(positions, 1, &[(self.groups, stride * inputs as isize), (per_group, 0)]);
-            (a.splice(a.rank(), 0, &[(inputs, stride)]), w.split_axis(0, per_group), positions + 2)
-        };
-        let b = b.spread(&a.dims);
-        let sums =
-            if self.is_thin { dense::along_sums(builder, &a, &b, rank)? } else { builder.product(a, b, rank)? };
-        let counts = self.windows.iter().map(|window| window.count);
-        builder.reshape(&sums, &Vec::from_iter([x.dims[0]].into_iter().chain(counts).chain([outputs])))
+        let is_finite = builder.read(weights).abs().less(f32::INFINITY);
+        let are_all_finite = builder.reduce(Op::MIN, &is_finite, &Vec::from_iter(0..weights.rank()))?;
+        let result = builder.slot(&View::row_major(input.buffer, DType::F32, &self.dims(input, weights)))?;
+        builder.store(&result, &sums)?;
+        let (otherwise, ()) = builder.nested(|builder| {
+            let exact = self.sums_inside(builder, input, weights)?;
+            builder.store(&result, &builder.read(&exact))
+        })?;
+        builder.push(Kind::If { condition: are_all_finite.with_axes([]), then: Vec::new(), otherwise });
+        Ok(builder.read(&result))
+    }
+
+    fn sums_inside(&self, builder: &mut Builder, input: &View, weights: &View) -> Result<View> {
+        let one_channel = [&[1], &input.dims[1..input.rank() - 1], &[1]].concat();
+        let ones = builder.map(DType::Bool, &Expr::int(1).broadcast(&one_channel))?;
+        let input = padded(builder, input, &self.windows, &Expr::int(0))?;
+        let is_inside = padded(builder, &ones, &self.windows, &Expr::int(0))?.spread(&input.dims);
+        let (is_inside, ..) = self.factors(&is_inside, weights);
+        let (activations, spread_weights, rank) = self.factors(&input, weights);
+        let terms = builder.read(&is_inside).select(&(builder.read(&activations) * builder.read(&spread_weights)), 0);
+        let sums = builder.reduce(Op::ADD, &terms, &Vec::from_iter(rank..activations.rank()))?;
+        builder.reshape(&sums, &self.dims(&input, weights))
+    }
+
+    fn dims(&self, input: &View, weights: &View) -> Vec<usize> {
+        let positions = self.windows.iter().map(|window| window.count);
+        [input.dims[0]].into_iter().chain(positions).chain([weights.dims[0]]).collect()
+    }
+
+    /// The two factors of each term, and the number of their axes that are not summed over.
+    fn factors(&self, input: &View, weights: &View) -> (View, View, usize) {
+        let channel_axis = self.windows.len() + 1;
+        let outputs = weights.dims[0];
+        let inputs = weights.dims[channel_axis];
+        let cells = patches(input, &self.windows);
+        if self.groups > 1 && self.groups == outputs && inputs == 1 {
+            let weights = weights.index(channel_axis, 0).spread(&cells.dims);
+            return (cells, weights, channel_axis + 1);
+        }
+        let channel_stride = cells.strides[channel_axis];
+        let outputs_per_group = outputs / self.groups;
+        let group_axis = (self.groups, channel_stride * inputs as isize);
+        let activations = cells.splice(channel_axis, 1, &[group_axis, (outputs_per_group, 0)]);
+        let activations = activations.splice(activations.rank(), 0, &[(inputs, channel_stride)]);
+        let weights = weights.split_axis(0, outputs_per_group).spread(&activations.dims);
+        (activations, weights, channel_axis + 2)
     }
 }
