@@ -8,9 +8,11 @@ Beside each model, NAME.inputs holds the raw input tensors of each call in turn.
 import io
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from numpy.typing import NDArray
 
 
 def load(model: Path) -> Interpreter:
@@ -19,18 +21,23 @@ def load(model: Path) -> Interpreter:
     return interpreter
 
 
-def answer(model: Path) -> None:
-    interpreter, inputs, outputs = load(model), model.with_suffix(".inputs").read_bytes(), b""
+def outputs_of_calls(model: Path) -> list[list[NDArray[Any]]]:
+    interpreter = load(model)
+    inputs = model.with_suffix(".inputs").read_bytes()
     stream = io.BytesIO(inputs)
+    calls = []
     while stream.tell() < len(inputs):
         for port in interpreter.get_input_details():
             data = stream.read(int(np.prod(port["shape"])) * np.dtype(port["dtype"]).itemsize)
             interpreter.set_tensor(port["index"], np.frombuffer(data, port["dtype"]).reshape(port["shape"]))
         interpreter.invoke()
-        outputs += b"".join(
-            interpreter.get_tensor(port["index"]).tobytes() for port in interpreter.get_output_details()
-        )
-    model.with_suffix(".outputs").write_bytes(outputs)
+        calls.append([interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()])
+    return calls
+
+
+def answer(model: Path) -> None:
+    outputs = [output.tobytes() for call in outputs_of_calls(model) for output in call]
+    model.with_suffix(".outputs").write_bytes(b"".join(outputs))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,26 @@
-//! Writes random graphs and their inputs, for `scripts/answer.py`: `write_random FOLDER FIRST END`.
+//! Writes a harsh random graph and its inputs, for `scripts/compare_random.py`.
 //!
-//! It takes the seeds `FIRST..END`, at both sizes.
+//! With a draw, it writes the model that LiteRT runs in that draw.
 
 use std::{env, error::Error, fs};
-use test_models::random::{Size, case};
+use test_models::random::{Size, harsh_case};
+
+const USAGE: &str = "usage: write_random small|large SEED STEM [DRAW]";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let [_, folder, first, end] = &Vec::from_iter(env::args())[..] else {
-        return Err("usage: write_random FOLDER FIRST END".into());
+    let [_, size, seed, stem, draw @ ..] = &Vec::from_iter(env::args())[..] else { return Err(USAGE.into()) };
+    let size = match size.as_str() {
+        "small" => Size::Small,
+        "large" => Size::Large,
+        _ => return Err(USAGE.into()),
     };
-    fs::create_dir_all(folder)?;
-    for seed in first.parse()?..end.parse()? {
-        for (name, size) in [("small", Size::Small), ("large", Size::Large)] {
-            let case = case(seed, size);
-            fs::write(format!("{folder}/{name}_{seed}.tflite"), case.model)?;
-            fs::write(format!("{folder}/{name}_{seed}.inputs"), case.inputs)?;
-        }
-    }
+    let case = harsh_case(seed.parse()?, size);
+    let model = match draw {
+        [] => &case.model,
+        [draw] => &case.reference(draw.parse()?),
+        _ => return Err(USAGE.into()),
+    };
+    fs::write(format!("{stem}.tflite"), model)?;
+    fs::write(format!("{stem}.inputs"), &case.inputs)?;
     Ok(())
 }

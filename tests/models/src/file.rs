@@ -1,5 +1,6 @@
 //! Graphs as the bytes of a .tflite file.
 
+use crate::schema::BROADCAST_TO;
 use crate::table::Value::{self, Child, Children, Number};
 use crate::table::{Table, encode};
 use crate::{Field, Graph, Id, Operator, Tensor};
@@ -73,6 +74,7 @@ impl<'a> Writer<'a> {
             (2, self.buffer(&tensor.data)),
             (3, Value::text(&tensor.name)),
             (4, Child(quantization.into())),
+            (5, Number(tensor.is_variable.into())),
             (7, Value::vector(&Vec::from_iter(tensor.shape.iter().enumerate().map(dim)))),
             (8, Number(1)),
         ])
@@ -83,6 +85,8 @@ impl<'a> Writer<'a> {
         let mut table = Table::from([(1, ints(&operator.inputs)), (2, ints(&operator.outputs))]);
         opcode.extend((!self.layout.no_old_opcode).then_some((0, Number(code.min(127)))));
         opcode.extend((!self.layout.no_new_opcode).then_some((3, Number(code))));
+        // LiteRT has no version 1 of it.
+        opcode.extend((operator.builtin == BROADCAST_TO).then_some((2, Number(2))));
         if let Some((name, options)) = &operator.custom {
             opcode.insert(1, Value::text(name));
             table.insert(5, Value::vector(options));

@@ -17,12 +17,23 @@ pub struct Tensor {
     pub zero_point: i64,
     pub quantized_axis: usize,
     pub data: Vec<u8>,
+    /// Whether it is the state of a fused recurrent operator.
+    pub is_variable: bool,
 }
 
 impl Tensor {
     pub fn new(kind: Type, shape: &[usize]) -> Self {
-        let (name, open_axes, scales, data) = Default::default();
-        Self { name, kind, shape: shape.to_vec(), open_axes, scales, zero_point: 0, quantized_axis: 0, data }
+        Self {
+            name: String::new(),
+            kind,
+            shape: shape.to_vec(),
+            open_axes: Vec::new(),
+            scales: Vec::new(),
+            zero_point: 0,
+            quantized_axis: 0,
+            data: Vec::new(),
+            is_variable: false,
+        }
     }
 
     pub fn f32(shape: &[usize]) -> Self {
@@ -43,6 +54,10 @@ impl Tensor {
 
     pub fn open(self, axes: &[usize]) -> Self {
         Self { open_axes: axes.to_vec(), ..self }
+    }
+
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product()
     }
 
     pub fn holding<T: NoUninit>(self, values: &[T]) -> Self {
