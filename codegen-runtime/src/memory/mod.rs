@@ -1,9 +1,13 @@
 //! The arena and the weights: bytes that generated code sees as typed, disjoint slices.
 
 mod grid;
+mod instance;
 pub mod tensor;
 
 pub(crate) use grid::Grid;
+#[cfg(not(target_os = "none"))]
+pub use instance::zeroed_box;
+pub use instance::{Instance, padded};
 
 use crate::{F16, Tensor};
 use bytemuck::Pod;
@@ -38,64 +42,6 @@ impl<const BYTES: usize> Default for Arena<BYTES> {
     fn default() -> Self {
         Self::new()
     }
-}
-
-/// Declares a model's type: an arena and nothing else, so that zeroed memory is a new instance.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! instance {
-    ($(#[$attribute:meta])* pub struct $name:ident([u8; $bytes:expr]);) => {
-        $(#[$attribute])*
-        #[derive(Clone)]
-        #[repr(transparent)]
-        pub struct $name($crate::memory::Aligned<[u8; $bytes]>);
-
-        impl $name {
-            /// A new instance. As a `static` it lies in `.bss`.
-            #[must_use]
-            pub const fn new() -> Self {
-                Self($crate::memory::Aligned([0; $bytes]))
-            }
-
-            /// A new instance in memory that others use at other times. An arena that is too small does not compile.
-            pub fn in_arena<const BYTES: usize>(arena: &mut $crate::Arena<BYTES>) -> &mut Self {
-                const { assert!(BYTES >= $bytes, "the arena is smaller than the model's ARENA_BYTES") };
-                // Only this byte tells a new instance from a used one.
-                arena.0[0] = 0;
-                // SAFETY: both types are bytes with the same alignment, and the arena has enough of them.
-                unsafe { &mut *(&raw mut *arena).cast() }
-            }
-
-            /// A new instance on the heap, made without passing through the stack.
-            #[must_use]
-            #[cfg(not(target_os = "none"))]
-            pub fn boxed() -> $crate::memory::Box<Self> {
-                // SAFETY: the type is declared just above, and holds only bytes.
-                unsafe { $crate::memory::zeroed_box() }
-            }
-        }
-
-        impl ::core::default::Default for $name {
-            fn default() -> Self {
-                Self::new()
-            }
-        }
-    };
-}
-
-/// # Safety
-/// Zeroed memory must be a valid `T`.
-#[cfg(not(target_os = "none"))]
-pub unsafe fn zeroed_box<T>() -> Box<T> {
-    const { assert!(size_of::<T>() > 0) };
-    let layout = core::alloc::Layout::new::<T>();
-    // SAFETY: the size is above zero.
-    let memory = unsafe { alloc::alloc::alloc_zeroed(layout) };
-    if memory.is_null() {
-        alloc::alloc::handle_alloc_error(layout);
-    }
-    // SAFETY: the memory comes from the global allocator with `T`'s layout, and the caller promises that it is valid.
-    unsafe { Box::from_raw(memory.cast()) }
 }
 
 /// Reached only through a fault in the compiler. It formats nothing, which keeps `core::fmt` out of firmware.
