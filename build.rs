@@ -1,9 +1,18 @@
-//! Tells the crate what no `cfg` of rustc does: that the target has Cortex-M's DSP extension.
+//! Writes the target's name where `src/target.rs` includes it.
 
-fn main() {
-    println!("cargo::rustc-check-cfg=cfg(cortex_m_dsp)");
+use std::env::var;
+use std::error::Error;
+use std::path::Path;
+
+fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
-    if std::env::var("TARGET").is_ok_and(|target| target.starts_with("thumbv7em")) {
-        println!("cargo::rustc-cfg=cortex_m_dsp");
+    let mut triple = var("TARGET")?;
+    let architecture = var("CARGO_CFG_TARGET_ARCH")?;
+    // The compiler knows these by the first word of the name, which a custom target or a variant may spell otherwise.
+    if ["x86_64", "aarch64", "wasm32"].contains(&architecture.as_str()) {
+        let (_, rest) = triple.split_once('-').unwrap_or_default();
+        triple = format!("{architecture}-{rest}");
     }
+    std::fs::write(Path::new(&var("OUT_DIR")?).join("target.rs"), format!("for_target!($ {triple:?});"))?;
+    Ok(())
 }

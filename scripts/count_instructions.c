@@ -9,7 +9,7 @@ void qemu_plugin_register_vcpu_tb_exec_inline(void *, int, void *, uint64_t);
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t, void *);
 void qemu_plugin_register_vcpu_syscall_cb(uint64_t, void *);
 
-enum { INLINE_ADD = 0, AARCH64_GETPPID = 173 };
+enum { INLINE_ADD = 0, X86_64_GETPPID = 110, AARCH64_GETPPID = 173 };
 
 int qemu_plugin_version = 1;
 static uint64_t count;
@@ -19,7 +19,7 @@ static void on_block(uint64_t id, void *block) {
 }
 
 static void on_syscall(uint64_t id, unsigned cpu, int64_t number) {
-    if (number == AARCH64_GETPPID) {
+    if (number == AARCH64_GETPPID || number == X86_64_GETPPID) {
         fprintf(stderr, "instructions=%lu\n", count);
         count = 0;
     }

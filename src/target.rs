@@ -1,13 +1,13 @@
-//! A procedural macro runs on the host and cannot see the target, so a macro chosen by `cfg` hands it over.
+//! A procedural macro runs on the host and cannot see the target, so a macro that the build script completes hands it over.
 
 /// `$dollar` is `$`.
-macro_rules! with_architecture {
-    ($dollar:tt $architecture:literal) => {
+macro_rules! for_target {
+    ($dollar:tt $triple:literal) => {
         #[doc(hidden)]
         #[macro_export]
         macro_rules! __include_model {
                     ($dollar ($dollar arguments:tt)*) => {
-                        $dollar crate::macros::include_model!($dollar crate $architecture $dollar ($dollar arguments)*);
+                        $dollar crate::macros::include_model!($dollar crate $triple $dollar ($dollar arguments)*);
                     };
                 }
 
@@ -15,15 +15,4 @@ macro_rules! with_architecture {
     };
 }
 
-#[cfg(target_arch = "x86_64")]
-with_architecture!($ "x86_64");
-#[cfg(target_arch = "aarch64")]
-with_architecture!($ "aarch64");
-#[cfg(target_arch = "wasm32")]
-with_architecture!($ "wasm32");
-#[cfg(cortex_m_dsp)]
-with_architecture!($ "thumbv7em");
-#[cfg(all(target_arch = "arm", not(cortex_m_dsp)))]
-with_architecture!($ "arm");
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "wasm32", target_arch = "arm")))]
-with_architecture!($ "other");
+include!(concat!(env!("OUT_DIR"), "/target.rs"));

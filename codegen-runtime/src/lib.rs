@@ -42,6 +42,8 @@ mod quantization;
 #[doc(hidden)]
 #[allow(unsafe_code)]
 pub mod simd;
+#[doc(hidden)]
+pub mod soft_float;
 
 #[cfg(feature = "threads")]
 mod threads;

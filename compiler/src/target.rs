@@ -26,6 +26,7 @@ impl Target {
     /// For a Rust target, and the `-Ctarget-cpu` that the code will be built with, if any.
     pub fn new(triple: &str, cpu: Option<&str>) -> Self {
         match triple.split('-').next().unwrap_or_default() {
+            _ if tflite_aot_runtime::soft_float::is_soft_float(triple) => Self::Scalar,
             "x86_64" | "x86_64h" => Self::X86_64,
             "aarch64" | "arm64e" => Self::Aarch64,
             "wasm32" => Self::Wasm32,

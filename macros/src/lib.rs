@@ -8,7 +8,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Ident, LitBool, LitInt, LitStr, Token, Visibility, bracketed, parenthesized};
 use tflite_aot_compiler::{Context, CustomOperator, Input, Interface, Options, Target, compile, read_model};
 
-/// Takes the path of the facade crate, the target's architecture, and then the user's arguments.
+/// Takes the path of the facade crate, the target's name, and then the user's arguments.
 #[proc_macro]
 pub fn include_model(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream {
     syn::parse2(tokens.into()).and_then(expand).unwrap_or_else(syn::Error::into_compile_error).into()
@@ -76,7 +76,7 @@ fn custom(input: ParseStream) -> syn::Result<CustomOperator> {
     Ok(CustomOperator { name, function: function.into_token_stream().to_string(), output_shapes })
 }
 
-fn option(input: ParseStream, architecture: &str, options: &mut Options) -> syn::Result<()> {
+fn option(input: ParseStream, triple: &str, options: &mut Options) -> syn::Result<()> {
     let key: Ident = input.parse()?;
     let value = || input.parse::<Token![=]>().map(|_| input);
     let group;
@@ -92,7 +92,7 @@ fn option(input: ParseStream, architecture: &str, options: &mut Options) -> syn:
         "signature" => options.signature = Some(name(value()?)?),
         "simd" => options.simd = name(value()?)?.parse().map_err(|expected| syn::Error::new(key.span(), expected))?,
         "unroll_budget" => options.unroll_budget = value()?.parse::<LitInt>()?.base10_parse()?,
-        "cpu" => options.target = Target::new(architecture, Some(&name(value()?)?)),
+        "cpu" => options.target = Target::new(triple, Some(&name(value()?)?)),
         "max_ram" => options.max_ram = Some(value()?.parse::<LitInt>()?.base10_parse()?),
         "threads" => options.threads = value()?.parse::<LitBool>()?.value,
         "optimize" => options.optimize = value()?.parse::<LitBool>()?.value,
@@ -108,14 +108,14 @@ fn option(input: ParseStream, architecture: &str, options: &mut Options) -> syn:
 
 impl Parse for Arguments {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        let (facade, architecture) = (input.parse()?, input.parse::<LitStr>()?.value());
+        let (facade, triple) = (input.parse()?, input.parse::<LitStr>()?.value());
         let (visibility, name, _) = (input.parse()?, input.parse()?, input.parse::<Token![,]>()?);
         let (path, mut options) = (input.parse()?, Options::default());
-        options.target = Target::new(&architecture, None);
+        options.target = Target::new(&triple, None);
         while !input.is_empty() {
             input.parse::<Token![,]>()?;
             if !input.is_empty() {
-                option(input, &architecture, &mut options)?;
+                option(input, &triple, &mut options)?;
             }
         }
         Ok(Self { facade, visibility, name, path, options })

@@ -12,6 +12,16 @@ const STRIP: usize = 64;
 const SUMS: usize = 8;
 
 /// As `matmul`, for a window of `TAPS` runs that are `TAP_STRIDE` apart, each of `GROUPS` vectors.
+///
+/// A window that reaches past the end of memory does not compile:
+///
+/// ```compile_fail,E0080
+/// use tflite_aot_runtime::prelude::*;
+///
+/// std::hint::black_box::<fn(Matmul)>(|shape| {
+///     helium_matmul::<_, 1, 2, { usize::MAX - 15 }, 1>(Scalar, shape, &[], &[], |_, _, _, _, _| {});
+/// });
+/// ```
 #[inline(always)]
 pub fn helium_matmul<
     S: Simd<I = i32>,
@@ -27,8 +37,11 @@ pub fn helium_matmul<
     mut finish: impl FnMut(i32, usize, usize, usize, usize),
 ) {
     const { assert!(matches!(ROWS, 1 | 2) && TAPS > 0 && GROUPS > 0) };
-    let (mut sums, panel) = ([0; 2 * STRIP], SUMS / ROWS);
-    let (reach, panel_len) = ((TAPS - 1) * TAP_STRIDE + 16 * GROUPS, panel * TAPS * GROUPS * 16);
+    let mut sums = [0; 2 * STRIP];
+    let panel = SUMS / ROWS;
+    // The assembly relies on these two. As constants, they do not compile if they overflow.
+    let reach = const { (TAPS - 1) * TAP_STRIDE + 16 * GROUPS };
+    let panel_len = const { SUMS / ROWS * TAPS * GROUPS * 16 };
     for line in 0..shape.lines.len {
         for tile in 0..shape.rows.len.div_ceil(ROWS) {
             let row = first_row(tile, ROWS, shape.rows.len);
@@ -66,7 +79,8 @@ fn tile_sums<const ROWS: usize, const TAPS: usize, const TAP_STRIDE: usize, cons
     weights: &[i8],
     sums: &mut [i32],
 ) {
-    // r1 and r3 walk the rows and r5 the weights. r7 counts taps, and r9 passes.
+    // r1 and r3 walk the rows and r5 the weights. r7 counts taps, and r11 passes while its pointer is on the stack.
+    // It leaves r9 alone, which some relocation models reserve.
     // SAFETY: the caller checked the lengths of all that it reads and writes. It restores r6, r7 and the stack.
     unsafe {
         core::arch::asm!(
@@ -87,27 +101,31 @@ fn tile_sums<const ROWS: usize, const TAPS: usize, const TAP_STRIDE: usize, cons
             "    column r0; column r2; column r4; column r6; column r8; column r10; column r12; column lr",
             "  .endif",
             ".endm",
-            "push {{r6, r7}}",
+            ".if {spills}; push {{r6, r7, r11}}; .else; push {{r6, r7}}; .endif",
             "clrm {{r0, r2, r4, r6, r8, r10, r12, lr}}",
             ".if {taps} > 1; movw r7, #{taps}; .endif",
             "2:",
             ".if {groups} >= 8",
-            "  movw r9, #{groups} / 4",
+            "  movw r11, #{groups} / 4",
             "  3: group; group; group; group",
-            "  subs r9, #1",
+            "  subs r11, #1",
             "  bne 3b",
             "  .rept {groups} % 4; group; .endr",
             ".else",
             "  .rept {groups}; group; .endr",
             ".endif",
             ".if {taps} > 1",
-            "  movw r9, #:lower16:{skip}",
-            "  .if {skip} >> 16; movt r9, #:upper16:{skip}; .endif",
-            "  add r1, r9",
-            "  add r3, r9",
+            "  .if {skip} < 4096",
+            "    addw r1, r1, #{skip}; addw r3, r3, #{skip}",
+            "  .else",
+            "    movw r11, #:lower16:{skip}",
+            "    .if {skip} >> 16; movt r11, #:upper16:{skip}; .endif",
+            "    add r1, r11; add r3, r11",
+            "  .endif",
             "  subs r7, #1",
             "  bne 2b",
             ".endif",
+            ".if {spills}; ldr r11, [sp, #8]; .endif",
             ".if {rows} == 2",
             "  stm r11, {{r0, r2, r4, r6}}",
             "  add r11, #{strip}",
@@ -115,7 +133,7 @@ fn tile_sums<const ROWS: usize, const TAPS: usize, const TAP_STRIDE: usize, cons
             ".else",
             "  stm r11, {{r0, r2, r4, r6, r8, r10, r12, lr}}",
             ".endif",
-            "pop {{r6, r7}}",
+            ".if {spills}; pop {{r6, r7, r11}}; .else; pop {{r6, r7}}; .endif",
             // As in `DspTile`.
             ".if 0",
             ".space 512",
@@ -123,9 +141,10 @@ fn tile_sums<const ROWS: usize, const TAPS: usize, const TAP_STRIDE: usize, cons
             ".purgem group; .purgem products; .purgem column",
             inout("r1") rows[0].as_ptr() => _, inout("r3") rows[1].as_ptr() => _,
             inout("r5") weights.as_ptr() => _, inout("r11") sums.as_mut_ptr() => _,
-            out("r0") _, out("r2") _, out("r4") _, out("r8") _, out("r9") _, out("r10") _, out("r12") _, out("lr") _,
+            out("r0") _, out("r2") _, out("r4") _, out("r8") _, out("r10") _, out("r12") _, out("lr") _,
             out("q0") _, out("q1") _, out("q2") _,
             rows = const ROWS, taps = const TAPS, groups = const GROUPS, strip = const 4 * STRIP,
+            spills = const (TAPS > 1 || GROUPS >= 8) as u8,
             skip = const TAP_STRIDE.wrapping_sub(16 * GROUPS),
         );
     }

@@ -4,25 +4,35 @@
 
 use core::arch::asm;
 
-macro_rules! instructions {
-    ($($(#[$doc:meta])* $name:ident($($operand:ident),*) = $text:literal;)*) => {$(
-        $(#[$doc])*
-        #[inline(always)]
-        pub fn $name($($operand: i32),*) -> i32 {
-            let result;
-            // SAFETY: the instruction changes nothing but its result and the saturation flag.
-            unsafe { asm!($text, lateout(reg) result, $(in(reg) $operand,)* options(pure, nomem, nostack, preserves_flags)) };
-            result
-        }
-    )*};
+/// Bytes 0 and 2, as two `i16`.
+#[inline(always)]
+pub fn even_bytes(quad: i32) -> i32 {
+    let pair;
+    // SAFETY: the instruction changes nothing but `pair`.
+    unsafe { asm!("sxtb16 {}, {}", lateout(reg) pair, in(reg) quad, options(pure, nomem, nostack, preserves_flags)) };
+    pair
 }
 
-instructions! {
-/// Bytes 0 and 2, as two `i16`.
-even_bytes(quad) = "sxtb16 {}, {}";
 /// Bytes 1 and 3.
-odd_bytes(quad) = "sxtb16 {}, {}, ror #8";
-dot_pairs(a, b, sum) = "smlad {}, {}, {}, {}";
+#[inline(always)]
+pub fn odd_bytes(quad: i32) -> i32 {
+    let pair;
+    // SAFETY: the instruction changes nothing but `pair`.
+    unsafe {
+        asm!("sxtb16 {}, {}, ror #8", lateout(reg) pair, in(reg) quad, options(pure, nomem, nostack, preserves_flags))
+    };
+    pair
+}
+
+/// `sum` plus the products of the two `i16` in `a` and in `b`.
+#[inline(always)]
+pub fn dot_pairs(a: i32, b: i32, sum: i32) -> i32 {
+    let total;
+    // SAFETY: the instruction changes `total`, and the flag Q if it overflows. So it does not preserve the flags.
+    unsafe {
+        asm!("smlad {}, {}, {}, {}", lateout(reg) total, in(reg) a, in(reg) b, in(reg) sum, options(pure, nomem, nostack))
+    };
+    total
 }
 
 /// Not `pure`, which keeps the products in the kernel's order. In the compiler's, the operands do not fit the registers.

@@ -4,6 +4,22 @@
 use super::OneLane;
 use crate::kernels::Tiling;
 
+/// Completes the assembly's operands with the pointer to the weights, which arrives in r9.
+#[cfg(all(cortex_m_assembly, not(reserved_r9)))]
+macro_rules! asm_with_weights {
+    ($weights:expr, $($arguments:tt)*) => {
+        core::arch::asm!($($arguments)* inout("r9") $weights => _, out("r10") _, options(readonly))
+    };
+}
+
+/// Where interrupts count on r9, it arrives in r10.
+#[cfg(all(cortex_m_assembly, reserved_r9))]
+macro_rules! asm_with_weights {
+    ($weights:expr, $($arguments:tt)*) => {
+        core::arch::asm!($($arguments)* inout("r10") $weights => _, options(readonly))
+    };
+}
+
 /// `ROWS` by `COLUMNS` sums over runs of `GROUPS` quads, in rows that are `STRIDE` bytes apart.
 /// A tile is two columns of two or three rows, or one row of two, four or six columns.
 ///
@@ -36,13 +52,18 @@ impl<
         use crate::memory::part;
 
         const { assert!(matches!((ROWS, COLUMNS), (2 | 3, 2) | (1, 2 | 4 | 6))) };
-        let (a, w) = (part(activations, 0, (ROWS - 1) * STRIDE + 4 * GROUPS), part(weights, 0, 4 * COLUMNS * GROUPS));
+        // As constants, lengths that overflow do not compile.
+        let activations = part(activations, 0, const { (ROWS - 1) * STRIDE + 4 * GROUPS });
+        let weights = part(weights, 0, const { 4 * COLUMNS * GROUPS });
         let [s0, s1, s2, s3, s4, s5, ..] = sums else { return false };
-        // r0 to r5 are the sums, and r8 and r9 walk `a` and `w`. The split operand is in r10 to r12 and lr.
-        // SAFETY: it reads `a` and `w` once each, within the lengths just checked, and restores r6, r7 and the stack.
-        // The compiler aligns `w`; were it not, `ldrd` would fault.
+        // r0 to r5 are the sums, r8 walks the activations, and the split operand is in r10 to r12 and lr. It borrows r6
+        // and r7 as scratch. r9 walks the weights; where that is reserved r7 does, and each row is loaded twice.
+        // SAFETY: it reads within the lengths just checked, and restores r6, r7 and the stack.
+        // The compiler aligns the weights; were they not, `ldrd` would fault.
         unsafe {
-            core::arch::asm!(
+            asm_with_weights!(
+                weights.as_ptr(),
+                ".if {has_r9}; weights .req r9; .else; weights .req r7; .endif",
                 ".macro column sum, w",
                 "  sxtb16 r6, \\w",
                 "  smlad \\sum, r10, r6, \\sum",
@@ -55,7 +76,7 @@ impl<
                 "  smlad \\first, \\a, \\w, \\first",
                 ".endm",
                 ".macro columns first, second",
-                "  ldrd r12, lr, [r9], #8",
+                "  ldrd r12, lr, [weights], #8",
                 "  .if {paired}",
                 "    pair \\first, \\second, r10, r12",
                 "    pair \\first, \\second, r11, lr",
@@ -64,14 +85,25 @@ impl<
                 "    column \\second, lr",
                 "  .endif",
                 ".endm",
-                ".macro row first, second, address:vararg",
-                "  ldr r7, \\address",
-                "  sxtb16 r6, r7",
-                "  sxtb16 r7, r7, ror #8",
-                "  smlad \\first, r6, r10, \\first",
-                "  smlad \\second, r6, r12, \\second",
-                "  smlad \\first, r7, r11, \\first",
-                "  smlad \\second, r7, lr, \\second",
+                ".macro products first, second, a, first_w, second_w",
+                "  smlad \\first, \\a, \\first_w, \\first",
+                "  smlad \\second, \\a, \\second_w, \\second",
+                ".endm",
+                ".macro row first, second, offset, address:vararg",
+                "  .if {has_r9}",
+                "    ldr r7, \\address",
+                "    sxtb16 r6, r7",
+                "    sxtb16 r7, r7, ror #8",
+                "    products \\first, \\second, r6, r10, r12",
+                "    products \\first, \\second, r7, r11, lr",
+                "  .else",
+                "    ldr r6, [r8, #\\offset]",
+                "    sxtb16 r6, r6",
+                "    products \\first, \\second, r6, r10, r12",
+                "    ldr r6, \\address",
+                "    sxtb16 r6, r6, ror #8",
+                "    products \\first, \\second, r6, r11, lr",
+                "  .endif",
                 ".endm",
                 // One row is split once for all columns; else two columns are split once for all rows.
                 ".macro group",
@@ -79,8 +111,8 @@ impl<
                 "  ldr r11, [r8], #4",
                 "  sxtb16 r10, r11",
                 "  sxtb16 r11, r11, ror #8",
-                "  .if {columns} > 2 && {paired} && {borrows}",
-                "    ldm r9!, {{r6, r7, r12, lr}}",
+                "  .if {columns} > 2 && {paired} && {borrows} && {has_r9}",
+                "    ldm weights!, {{r6, r7, r12, lr}}",
                 "    pair r0, r1, r10, r6; pair r0, r1, r11, r7",
                 "    pair r2, r3, r10, r12; pair r2, r3, r11, lr",
                 "  .else",
@@ -90,22 +122,23 @@ impl<
                 "  .if {columns} > 4; columns r4, r5; .endif",
                 ".else",
                 "  .if {paired}",
-                "    ldrd r12, lr, [r9], #8",
+                "    ldrd r12, lr, [weights], #8",
                 "    sxtb16 r10, r12",
                 "    sxtb16 r11, lr",
                 "  .else",
-                "    ldrd r11, lr, [r9], #8",
+                "    ldrd r11, lr, [weights], #8",
                 "    sxtb16 r10, r11",
                 "    sxtb16 r11, r11, ror #8",
                 "    sxtb16 r12, lr",
                 "    sxtb16 lr, lr, ror #8",
                 "  .endif",
-                "  row r2, r3, [r8, #{stride}]",
-                "  .if {rows} > 2; row r4, r5, [r8, #2 * {stride}]; .endif",
-                "  row r0, r1, [r8], #4",
+                "  row r2, r3, {stride}, [r8, #{stride}]",
+                "  .if {rows} > 2; row r4, r5, 2*{stride}, [r8, #2 * {stride}]; .endif",
+                "  row r0, r1, 0, [r8], #4",
                 ".endif",
                 ".endm",
                 ".if {borrows}; strd r6, r7, [sp, #-16]!; .endif",
+                ".if !{has_r9}; mov weights, r10; .endif",
                 ".if {passes} > 1",
                 "  movw r6, #{passes} * {unrolled} * 4",
                 "  add r6, r8",
@@ -124,18 +157,17 @@ impl<
                 ".if 0",
                 ".space {bytes}",
                 ".endif",
-                ".purgem group; .purgem row; .purgem columns; .purgem pair; .purgem column",
+                ".purgem group; .purgem row; .purgem products; .purgem columns; .purgem pair; .purgem column",
+                ".unreq weights",
                 inout("r0") *s0, inout("r1") *s1, inout("r2") *s2,
                 inout("r3") *s3, inout("r4") *s4, inout("r5") *s5,
-                inout("r8") a.as_ptr() => _, inout("r9") w.as_ptr() => _,
-                out("r10") _, out("r11") _, out("r12") _, out("lr") _,
+                inout("r8") activations.as_ptr() => _, out("r11") _, out("r12") _, out("lr") _,
                 rows = const ROWS, columns = const COLUMNS, stride = const STRIDE, groups = const GROUPS,
-                paired = const PAIRED as u8,
-                borrows = const (ROWS > 1 || GROUPS > 2 || !PAIRED) as u8,
+                paired = const PAIRED as u8, has_r9 = const !cfg!(reserved_r9) as u8,
+                borrows = const (ROWS > 1 || GROUPS > 2 || !PAIRED || cfg!(reserved_r9)) as u8,
                 unrolled = const if GROUPS < 16 { GROUPS } else { 8 },
                 passes = const if GROUPS < 16 { 1 } else { GROUPS / 8 },
                 bytes = const 120 * if GROUPS < 16 { GROUPS } else { 8 + GROUPS % 8 },
-                options(readonly),
             );
         }
         true

@@ -35,7 +35,7 @@ macro_rules! levels {
     };
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(x86_vectors)]
 levels! {
     $ Sse2(super::sse2::Sse2), Avx2(super::avx2::Avx2), Avx512(super::avx512::Avx512);
     |lanes| match (super::avx512::Avx512::detect(), super::avx2::Avx2::detect()) {
@@ -45,7 +45,7 @@ levels! {
     }
 }
 
-#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+#[cfg(neon_vectors)]
 levels! {
     $ Neon(super::neon::Neon<false>), Dot(super::neon::Neon<true>);
     |_| super::neon::Neon::detect().map_or(Self::Neon(super::neon::Neon::BASELINE), Self::Dot)
@@ -54,9 +54,5 @@ levels! {
 #[cfg(target_arch = "wasm32")]
 levels! { $ Simd128(super::wasm::Simd128); |_| Self::Simd128(super::wasm::Simd128) }
 
-#[cfg(not(any(
-    target_arch = "x86_64",
-    all(target_arch = "aarch64", target_feature = "neon"),
-    target_arch = "wasm32"
-)))]
+#[cfg(not(any(x86_vectors, neon_vectors, target_arch = "wasm32")))]
 levels! { $ Scalar(super::Scalar); |_| Self::Scalar(super::Scalar) }

@@ -1,7 +1,7 @@
 //! Instruction sets as tokens: holding one proves that the processor has it, so kernels over [`Simd`] are safe code.
 
 /// Implements methods of [`Simd`] as one expression of intrinsics each.
-#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")))]
+#[cfg(any(x86_vectors, neon_vectors))]
 macro_rules! intrinsics {
     ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {$(
         #[inline(always)]
@@ -22,18 +22,18 @@ macro_rules! expressions {
     )*};
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(x86_vectors)]
 mod avx2;
-#[cfg(target_arch = "x86_64")]
+#[cfg(x86_vectors)]
 mod avx512;
 #[cfg(cortex_m_assembly)]
 mod dsp;
 mod dsp_tile;
 mod level;
-#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+#[cfg(neon_vectors)]
 mod neon;
 mod scalar;
-#[cfg(target_arch = "x86_64")]
+#[cfg(x86_vectors)]
 mod sse2;
 #[cfg(target_arch = "wasm32")]
 mod wasm;
@@ -261,14 +261,14 @@ pub trait Simd: Copy {
     /// Starts to bring `values[at]` into the second-level cache. `at` may be out of range.
     #[inline(always)]
     fn prefetch<T>(self, values: &[T], at: usize) {
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(x86_vectors)]
         // SAFETY: a prefetch never faults, and every x86-64 processor has it.
         unsafe {
             core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T1 }>(
                 values.as_ptr().wrapping_add(at).cast(),
             );
         }
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(not(x86_vectors))]
         let _ = (values, at);
     }
 

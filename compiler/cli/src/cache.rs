@@ -29,25 +29,30 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn host(threads: bool) -> Self {
-        let flags = std::env::var("RUSTFLAGS").unwrap_or_default();
-        Self {
-            target: None,
-            flags: flags.split_whitespace().map(str::to_owned).collect(),
-            threads,
-            link_flags: Vec::new(),
-        }
+        Self { target: None, flags: flags_in("RUSTFLAGS"), threads, link_flags: Vec::new() }
     }
 
     pub fn foreign(triple: &str, cpu: Option<&str>) -> Self {
-        let flags = cpu.into_iter().flat_map(|cpu| {
-            [format!("-Ctarget-cpu={cpu}")].into_iter().chain(helium_support::FLAGS.map(str::to_owned))
-        });
-        Self { target: Some(triple.to_owned()), flags: flags.collect(), threads: false, link_flags: Vec::new() }
+        let mut flags = flags_in(&cargo_variable(triple, "RUSTFLAGS"));
+        if let Some(cpu) = cpu {
+            flags.push(format!("-Ctarget-cpu={cpu}"));
+            flags.extend(helium_support::FLAGS.map(str::to_owned));
+        }
+        Self { target: Some(triple.to_owned()), flags, threads: false, link_flags: Vec::new() }
     }
 
     fn target_flag(&self) -> Option<String> {
         self.target.as_ref().map(|target| format!("--target={target}"))
     }
+}
+
+/// The name of the environment variable for one of Cargo's settings of a target.
+pub fn cargo_variable(triple: &str, setting: &str) -> String {
+    format!("CARGO_TARGET_{}_{setting}", triple.to_uppercase().replace(['-', '.'], "_"))
+}
+
+fn flags_in(variable: &str) -> Vec<String> {
+    std::env::var(variable).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
 }
 
 fn folder() -> Result<PathBuf> {

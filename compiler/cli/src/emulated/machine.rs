@@ -10,6 +10,8 @@ pub enum Machine {
     Board(Board),
     /// 64-bit Arm Linux under qemu-user.
     Linux,
+    /// A 64-bit target without an operating system, as a process under this emulator of qemu-user.
+    Freestanding(&'static str),
     Node,
 }
 
@@ -71,11 +73,13 @@ impl Machine {
             "thumbv6m-none-eabi" => Self::Board(MICROBIT),
             "riscv32imac-unknown-none-elf" | "riscv32imc-unknown-none-elf" => Self::Board(VIRT),
             "aarch64-unknown-linux-gnu" => Self::Linux,
+            "aarch64-unknown-none-softfloat" => Self::Freestanding("qemu-aarch64"),
+            "x86_64-unknown-none" => Self::Freestanding("qemu-x86_64"),
             "wasm32-unknown-unknown" => Self::Node,
             _ => bail!(
                 "there is no emulator for {triple}. `compile` writes a crate for any target; `run` and `bench` know \
                  thumbv6m-none-eabi, thumbv7em-none-eabihf, thumbv8m.main-none-eabihf, riscv32imac-unknown-none-elf, \
-                 aarch64-unknown-linux-gnu and wasm32-unknown-unknown"
+                 aarch64-unknown-linux-gnu, aarch64-unknown-none-softfloat, x86_64-unknown-none and wasm32-unknown-unknown"
             ),
         })
     }
@@ -102,6 +106,11 @@ impl Machine {
                 toolchain.link_flags.push("-Ctarget-feature=+crt-static".into());
                 include_str!("guest/linux.rs.in").into()
             }
+            Self::Freestanding(_) => {
+                // Nothing would relocate it.
+                toolchain.link_flags.push("-Crelocation-model=static".into());
+                include_str!("guest/freestanding.rs.in").into()
+            }
             Self::Node => {
                 toolchain.link_flags.push("--crate-type=cdylib".into());
                 include_str!("guest/wasm.rs.in").into()
@@ -117,6 +126,7 @@ impl Machine {
                 (board.emulator, if board.megahertz.is_some() { "qemu-system-arm" } else { "qemu-system-misc" })
             }
             Self::Linux => ("qemu-aarch64", "qemu-user"),
+            Self::Freestanding(emulator) => (*emulator, "qemu-user"),
             Self::Node => ("node", "nodejs"),
         };
         let mut command = Command::new(emulator);
@@ -130,7 +140,7 @@ impl Machine {
                 command.args(["-semihosting-config", "enable=on,target=native", "-icount"]);
                 command.arg(format!("shift={shift},align=off,sleep=off")).args(firmware).arg("-kernel")
             }
-            Self::Linux => command
+            Self::Linux | Self::Freestanding(_) => command
                 .args(["-cpu", cpu.unwrap_or("max")])
                 .envs(std::env::var_os("QEMU_COUNT_LIB").map(|plugin| ("QEMU_PLUGIN", plugin))),
             Self::Node => command.args(["-e", include_str!("guest/wasm.js")]),
@@ -148,7 +158,7 @@ impl Machine {
                     .map_or(1.0, |megahertz| 1000.0 / (f64::from(megahertz) * NANOSECONDS_PER_INSTRUCTION));
                 ticks.iter().map(|&ticks| (f64::from(ticks) * per_tick).round() as u64).collect()
             }
-            Self::Linux => printed
+            Self::Linux | Self::Freestanding(_) => printed
                 .lines()
                 .filter_map(|line| line.strip_prefix("instructions=")?.parse().ok())
                 .skip(1)
