@@ -56,6 +56,10 @@ impl Array {
         if kind.endianness() == Endianness::Big {
             data.chunks_mut(if code.starts_with('c') { size / 2 } else { size }).for_each(<[u8]>::reverse);
         }
+        if code == "b1" {
+            // numpy takes any byte but zero for true, and in Rust only 1 is valid.
+            data.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
         if header.order() == Order::Fortran {
             let source = |index: usize| {
                 let axes = dims.iter().zip(header.strides()).rev();

@@ -32,9 +32,14 @@ fn parameters(method: &Method) -> impl Iterator<Item = (bool, String, &Slot)> {
 }
 
 impl CApi<'_> {
+    fn alignment(&self) -> usize {
+        if self.is_bare_metal { 8 } else { 64 }
+    }
+
     pub fn header(&self) -> String {
-        let (prefix, upper, alignment) =
-            (self.prefix, self.prefix.to_uppercase(), if self.is_bare_metal { 8 } else { 64 });
+        let prefix = self.prefix;
+        let upper = prefix.to_uppercase();
+        let alignment = self.alignment();
         let bytes = self.compiled.report().arena_bytes;
         let statuses =
             String::from_iter(STATUSES.iter().zip(1..).map(|(name, code)| format!("#define {upper}_{name} {code}\n")));
@@ -119,7 +124,11 @@ int32_t {prefix}_init({prefix}_t *model);
                 };
                 format!("        core::ptr::copy({from}, {to}, {len});\n")
             };
-            String::from_iter(parameters(method).filter(|parameter| parameter.0 == inputs).map(copy))
+            String::from_iter(
+                parameters(method)
+                    .filter(|(is_input, _, slot)| *is_input == inputs && !slot.dims.contains(&0))
+                    .map(copy),
+            )
         };
         let (inputs, outputs) = (copies(true, &method.inputs, "places"), copies(false, &method.outputs, "outputs"));
         let call = match (method.in_place(), method.can_fail) {
@@ -151,6 +160,7 @@ unsafe extern "C" fn {prefix}_{function}(model: *mut crate::{name}{signature}) -
     pub fn source(&self) -> String {
         let (Self { name, prefix, .. }, methods) = (self, &self.compiled.api().methods);
         let entry_points = String::from_iter(methods.iter().map(|method| self.entry_point(method)));
+        let alignment = self.alignment();
         format!(
             r#"//! The functions of `include/{prefix}.h`.
 
@@ -166,6 +176,9 @@ extern crate std;
 fn panic(_: &core::panic::PanicInfo) -> ! {{
     loop {{}}
 }}
+
+// With a larger alignment, an instance would be larger than the header says.
+const _: () = assert!(align_of::<crate::{name}>() <= {alignment}, "give `tflite-aot compile` and Cargo the same target");
 
 fn is_bad<T>(pointer: *const T) -> bool {{
     pointer.is_null() || !pointer.is_aligned()

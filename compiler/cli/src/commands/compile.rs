@@ -43,7 +43,8 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     let mut files = Vec::from_iter(package::within("runtime", package::runtime(&format!("{package}-runtime"))));
     files.extend(package::within("src", package::model(&compiled, &name)?));
     if arguments.c_api {
-        let is_bare_metal = arguments.model.target.as_ref().is_some_and(|triple| triple.contains("-none"));
+        let has_no_system = |triple: &str| triple.contains("-none") && !triple.contains("-linux-");
+        let is_bare_metal = arguments.model.target.as_deref().is_some_and(has_no_system);
         let api = CApi { compiled: &compiled, name: &name, prefix: &snake_case(&name), is_bare_metal };
         files.extend([
             ("src/c_api.rs".into(), api.source().into()),

@@ -33,6 +33,17 @@ fn floats_pass_within_their_tolerance() {
 }
 
 #[test]
+fn any_byte_but_zero_is_true() {
+    let mut graph = Graph::default();
+    let inputs = [graph.input(Tensor::f32(&[2])), graph.input(Tensor::f32(&[2]))];
+    let is_less = graph.apply(LESS, &[], &inputs, Tensor::new(Type::Bool, &[2]));
+    let folder = Folder::with(graph.returning(&[is_less]));
+    folder.input(&[("arr_0", floats(&[2], &[0.0, 1.0])), ("arr_1", floats(&[2], &[1.0, 0.0]))]);
+    assert_eq!(verdict(&folder, npy("|b1", false, &[2], &[2, 0]), &[]).0, 0);
+    assert_eq!(verdict(&folder, npy("|b1", false, &[2], &[0, 2]), &[]).0, 1);
+}
+
+#[test]
 fn integers_must_be_equal() {
     let mut g = Graph::default();
     let x = g.input(Tensor::i32(&[1]));

@@ -43,6 +43,15 @@ fn compile_writes_a_crate_that_builds_on_its_own() {
 }
 
 #[test]
+fn the_c_header_has_the_alignment_of_its_target() {
+    let folder = Folder::new();
+    for (target, alignment) in [("x86_64-unknown-none", "alignas(8)"), ("x86_64-unknown-linux-none", "alignas(64)")] {
+        folder.succeeds(&[&COMPILE[..], &["--c-api", "--target", target]].concat());
+        assert!(fs::read_to_string(folder.path("ours/include/my_model.h")).unwrap().contains(alignment), "{target}");
+    }
+}
+
+#[test]
 fn compile_replaces_its_own_files_and_no_others() {
     let folder = Folder::new();
     for shape in ["a=2x3", "a=1x3"] {

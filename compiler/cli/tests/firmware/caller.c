@@ -10,7 +10,8 @@ static const float amounts[] = {1, 2};
 static float entry, totals[2];
 
 static int32_t step(tally_t *model, int32_t index) {
-    return tally_step(model, &index, amounts, &entry, totals);
+    /* The pointer to an empty tensor may be anything. */
+    return tally_step(model, &index, amounts, (const float *)1, &entry, totals);
 }
 
 int main(void) {
@@ -26,6 +27,6 @@ int main(void) {
 
     assert(tally_init(NULL) == TALLY_BAD_POINTER);
     assert(step(NULL, 0) == TALLY_BAD_POINTER);
-    assert(tally_step(&zeroed, NULL, amounts, &entry, totals) == TALLY_BAD_POINTER);
+    assert(tally_step(&zeroed, NULL, amounts, NULL, &entry, totals) == TALLY_BAD_POINTER);
     return 0;
 }

@@ -9,6 +9,7 @@ fn tally() -> [Graph; 2] {
     start.initialize("totals", pair().holding(&[100.0_f32, 200.0]));
     g.push(CALL_ONCE, &[test_models::Field::Int(1)], &[], &[]);
     let (index, amounts) = (g.input(Tensor::i32(&[1]).named("index")), g.input(pair().named("amounts")));
+    g.input(Tensor::f32(&[0]).named("nothing"));
     let handle = g.variable("totals");
     let before = g.apply(READ_VARIABLE, &[], &[handle], pair());
     let totals = g.apply(ADD, &[], &[before, amounts], pair().named("totals"));
