@@ -40,6 +40,21 @@ def answer(model: Path) -> None:
     model.with_suffix(".outputs").write_bytes(b"".join(outputs))
 
 
+def record_calls(model: Path, calls: int, random: np.random.Generator) -> None:
+    """Draws the inputs of some calls, and records their answers."""
+
+    def draw(port: dict[str, Any]) -> bytes:
+        values = random.normal(0.3, 1.5, port["shape"])
+        scale, zero_point = port["quantization"]
+        if scale:
+            limits = np.iinfo(port["dtype"])
+            values = np.clip(np.round(values / scale) + zero_point, limits.min, limits.max)
+        return np.asarray(values, port["dtype"]).tobytes()
+
+    model.with_suffix(".inputs").write_bytes(b"".join(map(draw, load(model).get_input_details() * calls)))
+    answer(model)
+
+
 if __name__ == "__main__":
     for argument in sys.argv[1:]:
         answer(Path(argument))

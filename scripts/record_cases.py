@@ -16,7 +16,7 @@ import tensorflow as tf
 import tf_keras as keras
 from tf_keras import layers
 
-from answer import answer, load
+from answer import record_calls
 from conversion import Mode, convert
 
 RECORDED = Path(__file__).resolve().parent.parent / "tests/suite/recorded"
@@ -65,6 +65,23 @@ def linear() -> Iterator[Family]:
     yield Family("inverted_residual", BASIC, [[1, 15, 13, 8]], lambda x: x + block(x))
     attention, normalize = layers.MultiHeadAttention(2, 6), layers.LayerNormalization()
     yield Family("attention", BASIC, [[1, 7, 12]], lambda x: normalize(x + attention(x, x)))
+
+
+def networks() -> Iterator[Family]:
+    def bottleneck(x: tf.Tensor, expanded: int, projected: int, stride: int) -> tf.Tensor:
+        y = layers.Conv2D(expanded, 1, activation="relu6", **BIAS)(x)
+        y = layers.DepthwiseConv2D(3, stride, "same", activation="relu6", depthwise_initializer=spread, **BIAS)(y)
+        y = layers.Conv2D(projected, 1, **BIAS)(y)
+        return x + y if x.shape[1:] == y.shape[1:] else y
+
+    # With Keras's smaller weights, little of the image would be left after a few layers.
+    spread = keras.initializers.RandomNormal(stddev=0.5, seed=0)
+    image = keras.Input([48, 48, 3])
+    features = layers.Conv2D(8, 3, 2, "same", activation="relu6", **BIAS)(image)
+    for expanded, projected, stride in [(48, 12, 2), (72, 12, 1), (72, 16, 2), (96, 16, 1)]:
+        features = bottleneck(features, expanded, projected, stride)
+    scores = layers.Dense(10, **BIAS)(layers.GlobalAveragePooling2D()(features))
+    yield Family("mobilenet", ["int8"], [[1, 48, 48, 3]], keras.Model(image, [features, scores]))
 
 
 def elementwise() -> Iterator[Family]:
@@ -139,20 +156,11 @@ def record(family: Family, mode: Mode, path: Path) -> None:
     samples = [[random.normal(0.3, 1.5, shape).astype(np.float32) for shape in family.shapes] for _ in range(8)]
     family.function(*map(tf.constant, samples[0]))  # Keras makes a layer's weights on its first call.
     path.write_bytes(convert(family.function, specs, mode, samples))
-
-    def draw(port: dict[str, Any]) -> bytes:
-        values, (scale, zero_point) = random.normal(0.3, 1.5, port["shape"]), port["quantization"]
-        if scale:
-            limits = np.iinfo(port["dtype"])
-            values = np.clip(np.round(values / scale) + zero_point, limits.min, limits.max)
-        return np.asarray(values, port["dtype"]).tobytes()
-
-    path.with_suffix(".inputs").write_bytes(b"".join(map(draw, load(path).get_input_details() * family.calls)))
-    answer(path)
+    record_calls(path, family.calls, random)
 
 
 if __name__ == "__main__":
-    for group in (linear, elementwise, reductions, movement, recurrent):
+    for group in (linear, networks, elementwise, reductions, movement, recurrent):
         for family in group():
             for mode in family.modes if family.name in sys.argv[1:] or not sys.argv[1:] else ():
                 keras.utils.set_random_seed(0)

@@ -11,6 +11,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from tf_keras import layers
 
+from answer import record_calls
 from conversion import convert
 
 MODELS = Path(__file__).resolve().parent.parent / "models"
@@ -81,3 +82,5 @@ if __name__ == "__main__":
     for make in (median, digits, sine, forecast):
         keras.utils.set_random_seed(0)
         (MODELS / f"{make.__name__}.tflite").write_bytes(make())
+    for name in ("digits", "sine", "forecast"):
+        record_calls(MODELS / f"{name}.tflite", 8, np.random.default_rng(0))
