@@ -2,10 +2,24 @@
 
 use super::generator::{Generator, Shape};
 use crate::Field::Float;
-use crate::Id;
 use crate::schema::*;
+use crate::{Id, Tensor};
 
 impl Generator {
+    pub fn scalar(&mut self, value: f32) -> Id {
+        self.graph.tensor(Tensor::f32(&[]).holding(&[value]))
+    }
+
+    /// An operator without options, whose result has the shape of its first input.
+    pub fn map(&mut self, builtin: Builtin, inputs: &[Id]) -> Id {
+        self.rearrange(builtin, &[], inputs, &self.shape(inputs[0]))
+    }
+
+    pub fn map_with(&mut self, builtin: Builtin, x: Id, constant: f32) -> Id {
+        let constant = self.scalar(constant);
+        self.map(builtin, &[x, constant])
+    }
+
     pub fn unary(&mut self, x: Id) -> Id {
         let shape = self.shape(x);
         match self.pick(&[RELU, RELU6, LEAKY_RELU, HARD_SWISH, TANH, LOGISTIC]) {

@@ -20,6 +20,7 @@ const STEPS: &[(Step, usize)] = &[
     (Generator::pool, 1),
     (Generator::residual, 2),
     (Generator::dense, 1),
+    (Generator::matmul, 1),
     (Generator::softmax, 1),
     (Generator::reduce, 1),
     (Generator::resize, 1),

@@ -53,6 +53,25 @@ impl Generator {
         self.compute(FULLY_CONNECTED, &options, &[x, weights, bias], &[batch, height, width, units])
     }
 
+    /// Products of the matrices of `x` with others, which may be data too, as in attention.
+    pub fn matmul(&mut self, x: Id) -> Id {
+        // LiteRT has no kernel for uint8.
+        if self.kind == Type::U8 {
+            return self.dense(x);
+        }
+        let [batch, heads, rows, depth] = self.shape(x);
+        let columns = if rows <= 48 && self.rng.bool() { rows } else { self.channels() };
+        let is_transposed = self.rng.bool();
+        let other = if is_transposed {
+            self.operand([batch, heads, columns, depth])
+        } else {
+            self.operand([1, heads, depth, columns])
+        };
+        let shape = [batch, heads, rows, columns];
+        let output = self.typed(&shape, 0.03 * (depth as f32).sqrt(), 0);
+        self.graph.apply(BATCH_MATMUL, &[Byte(0), Byte(is_transposed.into())], &[x, other], output)
+    }
+
     pub fn softmax(&mut self, x: Id) -> Id {
         let shape = self.shape(x);
         // LiteRT's int8 kernel aborts if a row's exponentials sum to 512 or more.
@@ -70,7 +89,11 @@ impl Generator {
         let inputs = [x, self.graph.ints(axes)];
         let keeps_rank = [Byte(1)];
         let reduced = match self.pick(&[MEAN, MEAN, SUM, REDUCE_MAX]) {
-            REDUCE_MAX => self.rearrange(REDUCE_MAX, &keeps_rank, &inputs, &shape),
+            REDUCE_MAX => {
+                let largest = self.rearrange(REDUCE_MAX, &keeps_rank, &inputs, &shape);
+                // With nothing finite to choose, LiteRT gives the lowest float, on which any later sum may overflow.
+                if self.is_float() { self.map_with(MAXIMUM, largest, -1e9) } else { largest }
+            }
             builtin => self.compute(builtin, &keeps_rank, &inputs, &shape),
         };
         if self.rng.bool() { reduced } else { self.compute(SUB, &[], &[x, reduced], &self.shape(x)) }

@@ -8,20 +8,6 @@ use crate::{Id, Tensor};
 const EPSILON: f32 = 1e-6;
 
 impl Generator {
-    fn scalar(&mut self, value: f32) -> Id {
-        self.graph.tensor(Tensor::f32(&[]).holding(&[value]))
-    }
-
-    /// An operator without options, whose result has the shape of its first input.
-    fn map(&mut self, builtin: Builtin, inputs: &[Id]) -> Id {
-        self.rearrange(builtin, &[], inputs, &self.shape(inputs[0]))
-    }
-
-    fn map_with(&mut self, builtin: Builtin, x: Id, constant: f32) -> Id {
-        let constant = self.scalar(constant);
-        self.map(builtin, &[x, constant])
-    }
-
     fn one_minus(&mut self, x: Id) -> Id {
         let one = self.scalar(1.0);
         self.compute(SUB, &[], &[one, x], &self.shape(x))

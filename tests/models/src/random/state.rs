@@ -5,8 +5,8 @@ use crate::Field::{Byte, Float, Int};
 use crate::schema::*;
 use crate::{Graph, Id, Tensor};
 
-const RELU_ACTIVATION: u8 = 1;
-const TANH_ACTIVATION: u8 = 4;
+/// The two bounded ReLUs, and tanh. Any other would show that LiteRT's LSTM clamps an infinite sum.
+const CELL_ACTIVATIONS: [u8; 4] = [2, 3, 4, 4];
 
 /// A tensor of rank 4, read as sequences.
 struct Sequences {
@@ -61,24 +61,27 @@ impl Generator {
         let Sequences { input, is_time_major, batch, features, units } = self.sequences(x);
         let [weights, bias] = self.parameters(x, &[units, features], 0);
         let inputs = [input, weights, self.weights(&[units, units], 0), bias, self.state(&[batch, units])];
-        let options = [Byte(is_time_major.into()), Byte(TANH_ACTIVATION)];
+        let options = [Byte(is_time_major.into()), Byte(self.pick(&CELL_ACTIVATIONS))];
         let hidden = self.compute(UNIDIRECTIONAL_SEQUENCE_RNN, &options, &inputs, &[images * height, width, units]);
         self.reshaped(hidden, &[images, height, width, units])
     }
 
     pub fn lstm(&mut self, x: Id) -> Id {
-        let [images, height, width, _] = self.shape(x);
-        let Sequences { input, is_time_major, batch, features, units } = self.sequences(x);
+        let [images, height, width, channels] = self.shape(x);
+        // LiteRT takes a step of nothing but NaN and zeros for one of zeros, so each gets a feature that is neither.
+        let parts = [x, self.constant(&[images, height, width, 1])];
+        let widened = self.rearrange(CONCATENATION, &[Int(3)], &parts, &[images, height, width, channels + 1]);
+        let Sequences { input, is_time_major, batch, features, units } = self.sequences(widened);
         let input_weights = [(); 4].map(|()| self.weights(&[units, features], 0));
         let recurrent_weights = [(); 4].map(|()| self.weights(&[units, units], 0));
         let peepholes = if self.one_in(3) { [(); 3].map(|()| self.constant(&[units])) } else { [Graph::ABSENT; 3] };
         let biases = [(); 4].map(|()| self.constant(&[units]));
-        let projection = [Graph::ABSENT; 2];
+        let projection = if self.one_in(3) { self.parameters(x, &[units, units], 0) } else { [Graph::ABSENT; 2] };
         let states = [(); 2].map(|()| self.state(&[batch, units]));
         let inputs =
             [&[input][..], &input_weights, &recurrent_weights, &peepholes, &biases, &projection, &states].concat();
-        let cell_clip = Float(self.pick(&[0.0, 1.5]));
-        let options = [Byte(TANH_ACTIVATION), cell_clip, Float(0.0), Byte(is_time_major.into())];
+        let [cell_clip, projection_clip] = [(); 2].map(|()| Float(self.pick(&[0.0, 1.5])));
+        let options = [Byte(self.pick(&CELL_ACTIVATIONS)), cell_clip, projection_clip, Byte(is_time_major.into())];
         let hidden = self.compute(UNIDIRECTIONAL_SEQUENCE_LSTM, &options, &inputs, &[images * height, width, units]);
         self.reshaped(hidden, &[images, height, width, units])
     }
@@ -98,7 +101,7 @@ impl Generator {
             self.constant(&[units]),
             self.state(&[pixels, memory * filters]),
         ];
-        let options = [Int(rank), Byte(self.pick(&[0, RELU_ACTIVATION]))];
+        let options = [Int(rank), self.activation()];
         let filtered = self.compute(SVDF, &options, &inputs, &[pixels, units]);
         self.reshaped(filtered, &[images, height, width, units])
     }
