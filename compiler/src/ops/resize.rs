@@ -83,12 +83,16 @@ impl Samples {
         Ok(Self { ends, weights: builder.read(&weights.along(axis, 4)) })
     }
 
-    /// Interpolates along `axis`; `one` is the weight of a whole sample.
-    fn apply(&self, builder: &mut Builder, x: &View, axis: usize, one: i32) -> Result<Expr> {
+    /// Interpolates along `axis`.
+    fn apply(&self, builder: &mut Builder, x: &View, axis: usize) -> Result<Expr> {
         let (low, high) =
             (sampled(builder, x, &[(axis, &self.ends[0])])?, sampled(builder, x, &[(axis, &self.ends[1])])?);
         let (low, high) = (low.to(self.weights.lane()), high.to(self.weights.lane()));
-        Ok(&low * one + (high - &low) * &self.weights)
+        if self.weights.lane().is_float() {
+            // A difference would make NaN of an infinity.
+            return Ok(low * (Expr::float(1.0) - &self.weights) + high * &self.weights);
+        }
+        Ok(&low * 1024 + (high - &low) * &self.weights)
     }
 }
 
@@ -112,16 +116,16 @@ pub fn bilinear(builder: &mut Builder, call: &Call) -> Result<View> {
     ensure!(fixed || x.dtype.is_float(), "operands of type {} are not supported", x.dtype);
     if !fixed {
         // Widening first leaves the larger pass with whole rows to combine.
-        let wide = columns.apply(builder, &x, 2, 1)?;
+        let wide = columns.apply(builder, &x, 2)?;
         let wide = builder.map(DType::F32, &wide)?;
-        let result = rows.apply(builder, &wide, 1, 1)?;
+        let result = rows.apply(builder, &wide, 1)?;
         return builder.map(x.dtype, &result);
     }
-    let tall = rows.apply(builder, &x, 1, 1024)?;
+    let tall = rows.apply(builder, &x, 1)?;
     let tall = builder.map(DType::I32, &tall)?;
     if x.dtype == DType::I16 {
         columns.weights = columns.weights.to(Lane::I64);
     }
-    let sum = columns.apply(builder, &tall, 2, 1024)?;
+    let sum = columns.apply(builder, &tall, 2)?;
     builder.map(x.dtype, &((&sum + (1 << 19) - sum.less(0).to(sum.lane())) >> 20).saturate(x.dtype))
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod long_sums;
+mod not_finite;
 mod variants;
 
 use std::ops::Range;
@@ -32,6 +33,7 @@ fn main() {
     );
     write("damaged.rs", damaged(&out));
     write("long_sums.rs", long_sums::source(&out));
+    write("not_finite.rs", not_finite::source(&out));
 }
 
 fn random(out: &Path, seeds: Range<u64>, size: Size, variants: &[Variant]) -> String {

@@ -113,7 +113,9 @@ impl Cell {
             }
             Ok::<_, crate::Error>(sum)
         };
-        let clip = |value: Expr, limit: f32| if limit > 0.0 { value.clamp(-limit, limit) } else { value };
+        // The reference clips NaN to the upper limit.
+        let clip =
+            |value: Expr, limit: f32| if limit > 0.0 { Expr::float(limit).min(value).max(-limit) } else { value };
         let old = builder.read(cell);
         let forget = gate(builder, FORGET, &old)?.then(Op::Sigmoid);
         let input = if self.gates[0] == INPUT {

@@ -89,7 +89,15 @@ fn both(builder: &mut Builder, outputs: [View; 2], merge: bool) -> Result<Vec<Vi
 }
 
 fn activate(activation: Activation, x: &Expr) -> Result<Expr> {
-    if activation == Activation::Tanh { Ok(x.then(Op::Tanh)) } else { activation.clamp(x) }
+    Ok(match activation {
+        Activation::None => x.clone(),
+        Activation::Tanh => x.then(Op::Tanh),
+        relu => {
+            // Unlike those of other operators, the reference's ReLUs here give their lower bound for NaN.
+            let (low, high) = relu.bounds()?;
+            Expr::float(low).max(x.min(high))
+        }
+    })
 }
 
 /// Inside the operator's own loop, a view cannot move with an outer one. Refusing makes that one unroll.
