@@ -1,9 +1,10 @@
 //! One use of an operator, as its lowering function sees it.
 
+use super::control::variable::VariableName;
 use super::quantized::Affine;
 use super::tensor::Tensor;
 use crate::error::{Error, Result};
-use crate::ir::{Builder, DType, View};
+use crate::ir::{Builder, DType, Expr, View};
 use crate::limits;
 use crate::tflite::options::Options;
 use crate::tflite::{self, Operator, Subgraph, TensorType};
@@ -18,7 +19,7 @@ pub enum Item {
     /// Float weights, with the narrow constant that they come from. Products use the latter.
     Dequantized(View, Tensor),
     /// The name of a variable.
-    Resource(Rc<str>),
+    Resource(Rc<VariableName>),
     /// A TensorList of this length before its first element is set. Afterwards it is a tensor.
     EmptyList(usize),
     /// In a loop: the rows of `list` from `bounds[step].0` up to `bounds[step].1`.
@@ -161,7 +162,17 @@ impl<'a> Call<'a> {
     }
 
     pub fn output_affine(&self) -> Result<Affine> {
-        Affine::of(self.output_dtype()?, self.output(0)?.quantization()?.as_ref())
+        let output = self.output(0)?;
+        ensure!(output.kind != TensorType::Int4, "a result of type int4 is not supported");
+        Affine::of(output.dtype()?, output.quantization()?.as_ref())
+    }
+
+    /// What surrounds a padded copy of the first input. If that is quantised, it is the result's zero point.
+    pub fn padding_value(&self) -> Result<Expr> {
+        let is_quantized = !self.is_complex(0) && self.input(0)?.is_quantized();
+        let quantization = self.output(0)?.quantization()?.filter(|_| is_quantized);
+        let Some(quantization) = quantization else { return Ok(Expr::int(0)) };
+        Ok(Expr::int(Affine::of(self.output_dtype()?, Some(&quantization))?.zero))
     }
 
     pub fn update(&self, input: usize, value: View) {

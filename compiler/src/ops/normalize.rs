@@ -73,7 +73,8 @@ pub fn softmax(builder: &mut Builder, call: &Call) -> Result<View> {
 
 fn softmax_i16(builder: &mut Builder, x: &Tensor, differences: &Expr, beta: f32) -> Result<Expr> {
     const SPAN: f64 = 65535.0;
-    let scaled = Multiplier::new(f64::from(x.affine()?.scale * beta) / (10.0 / SPAN))?.apply(builder, differences)?;
+    let scaled =
+        Multiplier::new(x.affine()?.wide_scale() * f64::from(beta) / (10.0 / SPAN))?.apply(builder, differences)?;
     let points = tables::sample_f64(10.0 / SPAN, 32767, 2.0 / SPAN, 0, f64::exp);
     let exps = tables::interpolate(builder, &(scaled + 32767).saturate(DType::I16), &points)?;
     let exps = builder.keep(&exps)?;

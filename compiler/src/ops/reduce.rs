@@ -39,7 +39,7 @@ pub fn sum_or_mean(builder: &mut Builder, call: &Call, is_mean: bool) -> Result<
     let (x, count) = (&reduction.x, reduction.count() as i64);
     let result = if x.is_quantized() {
         let (input, output) = (x.affine()?, call.output_affine()?);
-        let mut multiplier = Multiplier::new(f64::from(input.scale) / f64::from(output.scale))?;
+        let mut multiplier = Multiplier::between(input, output)?;
         if is_mean && count > 0 {
             let shift = (count.ilog2() as i32).min(31 + multiplier.shift);
             multiplier = Multiplier {
@@ -107,11 +107,13 @@ pub fn position_of_extreme(builder: &mut Builder, x: &View, axis: usize, family:
     let len = x.dims[axis] as i64;
     ensure!(len > 0, "an empty axis has no extreme");
     let extreme = builder.reduce(family, &builder.read(x), &[axis])?;
-    let positions =
-        builder.read(x).equal(builder.read(&extreme)).select(&builder.iota(x.dims[axis], axis, x.rank())?, len - 1);
-    let (found, first) = (builder.reduce(Op::MIN, &positions, &[axis])?, builder.read(&x.slice(axis, 0, 1)));
-    // Nothing beats a NaN in first place.
-    Ok(if x.dtype.is_float() { first.equal(&first).select(&builder.read(&found), 0) } else { builder.read(&found) })
+    let is_extreme = builder.read(x).equal(builder.read(&extreme));
+    // The reduction passes over NaN, so where all values are NaN none equals it. The answer is then the first.
+    let none = if x.dtype.is_float() { len } else { len - 1 };
+    let positions = is_extreme.select(&builder.iota(x.dims[axis], axis, x.rank())?, none);
+    let first = builder.reduce(Op::MIN, &positions, &[axis])?;
+    let first = builder.read(&first);
+    Ok(if x.dtype.is_float() { first.less(len).select(&first, 0).known_within((0, len - 1)) } else { first })
 }
 
 pub fn arg(builder: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> {

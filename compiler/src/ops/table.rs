@@ -11,6 +11,7 @@ use super::{custom, detection, fft, normalize, pool, reduce, resize, selection};
 use crate::error::printable;
 use crate::options::Options;
 use crate::tflite::Opcode::{self, Builtin, Custom};
+use crate::tflite::Operator;
 use Lower::{Graph, Many, One, Special};
 
 #[derive(Clone, Copy)]
@@ -23,172 +24,184 @@ pub enum Lower {
     Graph(fn(&mut Lowering, &Call) -> Result<Vec<Item>>),
 }
 
-/// A row: the name, and a lowering function or the reason for having none.
-type Row = (Opcode<'static>, &'static str, Result<Lower, &'static str>);
+struct Row {
+    opcode: Opcode<'static>,
+    name: &'static str,
+    /// The highest that LiteRT 2.4.1 runs. A later one may have an option that we would ignore.
+    newest_version: i32,
+    /// The function, or the reason for having none.
+    lower: Result<Lower, &'static str>,
+}
 
 macro_rules! rows {
-    (builtin { $($code:literal $name:ident => $lower:expr,)* }
+    (builtin { $($code:literal $name:ident up to $version:literal => $lower:expr,)* }
      custom { $($custom:literal => $custom_lower:expr,)* }
      refused { $($reason:literal: $($refused_code:literal $refused:ident)*;)* }) => {
         const ROWS: &[Row] = &[
-            $((Builtin($code), stringify!($name), Ok($lower)),)*
-            $((Custom($custom), $custom, Ok($custom_lower)),)*
-            $($((Builtin($refused_code), stringify!($refused), Err($reason)),)*)*
+            $(Row { opcode: Builtin($code), name: stringify!($name), newest_version: $version, lower: Ok($lower) },)*
+            $(Row { opcode: Custom($custom), name: $custom, newest_version: 1, lower: Ok($custom_lower) },)*
+            $($(Row {
+                opcode: Builtin($refused_code),
+                name: stringify!($refused),
+                newest_version: 0,
+                lower: Err($reason),
+            },)*)*
         ];
     };
 }
 
 rows! {
+    // The number in the schema, the name, and the versions.
     builtin {
-        0 ADD => One(|builder, call| arithmetic::add_or_sub(builder, call, |a, b| a + b)),
-        1 AVERAGE_POOL_2D => One(pool::average),
-        2 CONCATENATION => One(join::concatenation),
-        3 CONV_2D => One(conv::conv_2d),
-        4 DEPTHWISE_CONV_2D => One(conv::depthwise_conv_2d),
-        5 DEPTH_TO_SPACE => One(blocks::depth_to_space),
-        6 DEQUANTIZE => Special(convert::dequantize),
-        7 EMBEDDING_LOOKUP => One(gather::embedding_lookup),
-        8 FLOOR => One(|builder, call| unary::float(builder, call, |x| x.then(Op::Floor))),
-        9 FULLY_CONNECTED => One(dense::fully_connected),
-        10 HASHTABLE_LOOKUP => Many(gather::hashtable_lookup),
-        11 L2_NORMALIZATION => One(normalize::l2),
-        12 L2_POOL_2D => One(pool::l2),
-        13 LOCAL_RESPONSE_NORMALIZATION => One(normalize::local_response),
-        14 LOGISTIC => One(activation::logistic),
-        16 LSTM => Many(lstm::single_step),
-        17 MAX_POOL_2D => One(pool::max),
-        18 MUL => One(arithmetic::mul),
-        19 RELU => One(|builder, call| activation::relu(builder, call, 0.0, f32::INFINITY)),
-        20 RELU_N1_TO_1 => One(|builder, call| activation::relu(builder, call, -1.0, 1.0)),
-        21 RELU6 => One(|builder, call| activation::relu(builder, call, 0.0, 6.0)),
-        22 RESHAPE => One(shape::reshape),
-        23 RESIZE_BILINEAR => One(resize::bilinear),
-        24 RNN => One(rnn::single_step),
-        25 SOFTMAX => One(normalize::softmax),
-        26 SPACE_TO_DEPTH => One(blocks::space_to_depth),
-        27 SVDF => One(rnn::svdf),
-        28 TANH => One(activation::tanh),
-        33 EMBEDDING_LOOKUP_SPARSE => One(scatter::embedding_lookup_sparse),
-        34 PAD => One(join::pad),
-        35 UNIDIRECTIONAL_SEQUENCE_RNN => One(rnn::sequence),
-        36 GATHER => One(gather::gather),
-        37 BATCH_TO_SPACE_ND => One(blocks::batch_to_space),
-        38 SPACE_TO_BATCH_ND => One(blocks::space_to_batch),
-        39 TRANSPOSE => One(shape::transpose),
-        40 MEAN => One(|builder, call| reduce::sum_or_mean(builder, call, true)),
-        41 SUB => One(|builder, call| arithmetic::add_or_sub(builder, call, |a, b| a - b)),
-        42 DIV => One(arithmetic::div),
-        43 SQUEEZE => One(shape::squeeze),
-        44 UNIDIRECTIONAL_SEQUENCE_LSTM => One(lstm::sequence),
-        45 STRIDED_SLICE => One(strided_slice::strided_slice),
-        46 BIDIRECTIONAL_SEQUENCE_RNN => Many(rnn::bidirectional),
-        47 EXP => One(|builder, call| unary::tabulated(builder, call, |x| x.then(Op::Exp), |x| f64::from(x).exp() as f32)),
-        48 TOPK_V2 => Many(selection::top_k),
-        49 SPLIT => Many(slice::split),
-        50 LOG_SOFTMAX => One(normalize::log_softmax),
-        52 BIDIRECTIONAL_SEQUENCE_LSTM => Many(lstm::bidirectional),
-        53 CAST => One(convert::cast),
-        54 PRELU => One(activation::prelu),
-        55 MAXIMUM => One(|builder, call| arithmetic::plain(builder, call, |a, b| b.max(a))),
-        56 ARG_MAX => One(|builder, call| reduce::arg(builder, call, Op::MAX)),
-        57 MINIMUM => One(|builder, call| arithmetic::plain(builder, call, |a, b| b.min(a))),
-        58 LESS => One(|builder, call| arithmetic::compare(builder, call, |a, b| a.less(b))),
-        59 NEG => One(|builder, call| unary::plain(builder, call, |x| -x)),
-        60 PADV2 => One(join::pad),
-        61 GREATER => One(|builder, call| arithmetic::compare(builder, call, |a, b| b.less(a))),
-        62 GREATER_EQUAL => One(|builder, call| arithmetic::compare(builder, call, |a, b| b.less_equal(a))),
-        63 LESS_EQUAL => One(|builder, call| arithmetic::compare(builder, call, |a, b| a.less_equal(b))),
-        64 SELECT => One(|builder, call| arithmetic::select(builder, call, true)),
-        65 SLICE => Special(slice::slice),
-        66 SIN => One(|builder, call| unary::float(builder, call, |x| x.then(Op::Sin))),
-        67 TRANSPOSE_CONV => One(transposed::transpose_conv),
-        68 SPARSE_TO_DENSE => One(scatter::sparse_to_dense),
-        69 TILE => One(shape::tile),
-        70 EXPAND_DIMS => One(shape::expand_dims),
-        71 EQUAL => One(|builder, call| arithmetic::compare(builder, call, |a, b| a.equal(b))),
-        72 NOT_EQUAL => One(|builder, call| arithmetic::compare(builder, call, |a, b| a.equal(b).not())),
-        73 LOG => One(unary::log),
-        74 SUM => One(|builder, call| reduce::sum_or_mean(builder, call, false)),
-        75 SQRT => One(unary::sqrt),
-        76 RSQRT => One(unary::rsqrt),
-        77 SHAPE => One(|builder, call| builder.ints(call.output_dtype()?, call.view(0)?.dims.iter().map(|&dim| dim as i64))),
-        78 POW => One(arithmetic::pow),
-        79 ARG_MIN => One(|builder, call| reduce::arg(builder, call, Op::MIN)),
-        80 FAKE_QUANT => One(convert::fake_quant),
-        81 REDUCE_PROD => One(reduce::product),
-        82 REDUCE_MAX => One(|builder, call| reduce::extreme(builder, call, Op::MAX)),
-        83 PACK => One(join::pack),
-        84 LOGICAL_OR => One(|builder, call| arithmetic::plain(builder, call, |a, b| a | b)),
-        85 ONE_HOT => One(scatter::one_hot),
-        86 LOGICAL_AND => One(|builder, call| arithmetic::plain(builder, call, |a, b| a & b)),
-        87 LOGICAL_NOT => One(|builder, call| unary::plain(builder, call, Expr::not)),
-        88 UNPACK => Many(slice::unpack),
-        89 REDUCE_MIN => One(|builder, call| reduce::extreme(builder, call, Op::MIN)),
-        90 FLOOR_DIV => One(arithmetic::floor_div),
-        91 REDUCE_ANY => One(|builder, call| reduce::extreme(builder, call, Op::MAX)),
-        92 SQUARE => One(|builder, call| unary::unquantized(builder, call, Expr::square)),
-        93 ZEROS_LIKE => One(|builder, call| builder.zeros(call.output_dtype()?, &call.view(0)?.dims)),
-        94 FILL => One(|builder, call| call.scalar(1)?.broadcast(&call.sizes(builder, 0)?)),
-        95 FLOOR_MOD => One(arithmetic::floor_mod),
-        96 RANGE => One(shape::range),
-        97 RESIZE_NEAREST_NEIGHBOR => One(resize::nearest),
-        98 LEAKY_RELU => One(activation::leaky_relu),
-        99 SQUARED_DIFFERENCE => One(arithmetic::squared_difference),
-        100 MIRROR_PAD => One(join::mirror_pad),
-        101 ABS => One(unary::abs),
-        102 SPLIT_V => Many(slice::split_v),
-        104 CEIL => One(|builder, call| unary::float(builder, call, |x| -&(-x).then(Op::Floor))),
-        105 REVERSE_V2 => One(shape::reverse),
-        106 ADD_N => One(arithmetic::add_n),
-        107 GATHER_ND => One(gather::gather_nd),
-        108 COS => One(|builder, call| unary::float(builder, call, |x| x.then(Op::Cos))),
-        110 RANK => One(|builder, call| builder.map(DType::I32, &Expr::int(call.view(0)?.rank() as i32))),
-        111 ELU => One(activation::elu),
-        112 REVERSE_SEQUENCE => One(gather::reverse_sequence),
-        113 MATRIX_DIAG => One(scatter::matrix_diag),
-        114 QUANTIZE => One(convert::quantize),
-        115 MATRIX_SET_DIAG => One(scatter::matrix_set_diag),
-        116 ROUND => One(|builder, call| unary::float(builder, call, |x| x.then(Op::RoundTiesEven))),
-        117 HARD_SWISH => One(activation::hard_swish),
-        118 IF => Graph(control::branch),
-        119 WHILE => Graph(control::while_loop),
-        120 NON_MAX_SUPPRESSION_V4 => Many(selection::non_max_suppression),
-        121 NON_MAX_SUPPRESSION_V5 => Many(selection::non_max_suppression),
-        122 SCATTER_ND => One(scatter::scatter_nd),
-        123 SELECT_V2 => One(|builder, call| arithmetic::select(builder, call, false)),
-        124 DENSIFY => One(|_, call| call.view(0)),
-        125 SEGMENT_SUM => One(scatter::segment_sum),
-        126 BATCH_MATMUL => One(dense::batch_matmul),
-        128 CUMSUM => One(reduce::cumsum),
-        129 CALL_ONCE => Graph(variable::call_once),
-        130 BROADCAST_TO => One(|builder, call| call.view(0)?.broadcast(&call.sizes(builder, 1)?)),
-        131 RFFT2D => One(fft::rfft_2d),
-        132 CONV_3D => One(conv::conv_3d),
-        133 IMAG => One(|_, call| Ok(fft::complex_input(call, 0)?.1)),
-        134 REAL => One(|_, call| Ok(fft::complex_input(call, 0)?.0)),
-        135 COMPLEX_ABS => One(fft::complex_abs),
-        140 REDUCE_ALL => One(|builder, call| reduce::extreme(builder, call, Op::MIN)),
-        141 CONV_3D_TRANSPOSE => One(transposed::conv_3d_transpose),
-        142 VAR_HANDLE => Special(variable::handle),
-        143 READ_VARIABLE => Graph(variable::read),
-        144 ASSIGN_VARIABLE => Graph(variable::assign),
-        145 BROADCAST_ARGS => One(shape::broadcast_args),
-        147 BUCKETIZE => One(unary::bucketize),
-        150 GELU => One(activation::gelu),
-        151 DYNAMIC_UPDATE_SLICE => One(scatter::dynamic_update_slice),
-        152 RELU_0_TO_1 => One(|builder, call| activation::relu(builder, call, 0.0, 1.0)),
-        153 UNSORTED_SEGMENT_PROD => One(|builder, call| scatter::unsorted_segment(builder, call, Op::MUL)),
-        154 UNSORTED_SEGMENT_MAX => One(|builder, call| scatter::unsorted_segment(builder, call, Op::MAX)),
-        155 UNSORTED_SEGMENT_SUM => One(|builder, call| scatter::unsorted_segment(builder, call, Op::ADD)),
-        156 ATAN2 => One(arithmetic::atan2),
-        157 UNSORTED_SEGMENT_MIN => One(|builder, call| scatter::unsorted_segment(builder, call, Op::MIN)),
-        158 SIGN => One(|builder, call| unary::unquantized(builder, call, |x| (x.greater(0) - x.less(0)).to(x.lane()))),
-        159 BITCAST => One(convert::bitcast),
-        160 BITWISE_XOR => One(|builder, call| arithmetic::plain(builder, call, |a, b| a ^ b)),
-        161 RIGHT_SHIFT => One(arithmetic::right_shift),
-        203 DILATE => One(join::dilate),
-        205 REDUCE_WINDOW => One(pool::reduce_window),
-        206 STABLEHLO_COMPOSITE => Graph(control::composite),
+        0 ADD up to 6 => One(|builder, call| arithmetic::add_or_sub(builder, call, |a, b| a + b)),
+        1 AVERAGE_POOL_2D up to 3 => One(pool::average),
+        2 CONCATENATION up to 7 => One(join::concatenation),
+        3 CONV_2D up to 8 => One(conv::conv_2d),
+        4 DEPTHWISE_CONV_2D up to 7 => One(conv::depthwise_conv_2d),
+        5 DEPTH_TO_SPACE up to 2 => One(blocks::depth_to_space),
+        6 DEQUANTIZE up to 10 => Special(convert::dequantize),
+        7 EMBEDDING_LOOKUP up to 6 => One(gather::embedding_lookup),
+        8 FLOOR up to 1 => One(|builder, call| unary::float(builder, call, |x| x.then(Op::Floor))),
+        9 FULLY_CONNECTED up to 17 => One(dense::fully_connected),
+        10 HASHTABLE_LOOKUP up to 1 => Many(gather::hashtable_lookup),
+        11 L2_NORMALIZATION up to 2 => One(normalize::l2),
+        12 L2_POOL_2D up to 1 => One(pool::l2),
+        13 LOCAL_RESPONSE_NORMALIZATION up to 1 => One(normalize::local_response),
+        14 LOGISTIC up to 3 => One(activation::logistic),
+        16 LSTM up to 4 => Many(lstm::single_step),
+        17 MAX_POOL_2D up to 3 => One(pool::max),
+        18 MUL up to 8 => One(arithmetic::mul),
+        19 RELU up to 3 => One(|builder, call| activation::relu(builder, call, 0.0, f32::INFINITY)),
+        20 RELU_N1_TO_1 up to 1 => One(|builder, call| activation::relu(builder, call, -1.0, 1.0)),
+        21 RELU6 up to 3 => One(|builder, call| activation::relu(builder, call, 0.0, 6.0)),
+        22 RESHAPE up to 1 => One(shape::reshape),
+        23 RESIZE_BILINEAR up to 4 => One(resize::bilinear),
+        24 RNN up to 3 => One(rnn::single_step),
+        25 SOFTMAX up to 4 => One(normalize::softmax),
+        26 SPACE_TO_DEPTH up to 2 => One(blocks::space_to_depth),
+        27 SVDF up to 4 => One(rnn::svdf),
+        28 TANH up to 3 => One(activation::tanh),
+        33 EMBEDDING_LOOKUP_SPARSE up to 1 => One(scatter::embedding_lookup_sparse),
+        34 PAD up to 6 => One(join::pad),
+        35 UNIDIRECTIONAL_SEQUENCE_RNN up to 3 => One(rnn::sequence),
+        36 GATHER up to 8 => One(gather::gather),
+        37 BATCH_TO_SPACE_ND up to 4 => One(blocks::batch_to_space),
+        38 SPACE_TO_BATCH_ND up to 4 => One(blocks::space_to_batch),
+        39 TRANSPOSE up to 9 => One(shape::transpose),
+        40 MEAN up to 3 => One(|builder, call| reduce::sum_or_mean(builder, call, true)),
+        41 SUB up to 5 => One(|builder, call| arithmetic::add_or_sub(builder, call, |a, b| a - b)),
+        42 DIV up to 2 => One(arithmetic::div),
+        43 SQUEEZE up to 2 => One(shape::squeeze),
+        44 UNIDIRECTIONAL_SEQUENCE_LSTM up to 4 => One(lstm::sequence),
+        45 STRIDED_SLICE up to 8 => One(strided_slice::strided_slice),
+        46 BIDIRECTIONAL_SEQUENCE_RNN up to 3 => Many(rnn::bidirectional),
+        47 EXP up to 2 => One(|builder, call| unary::tabulated(builder, call, |x| x.then(Op::Exp), f32::exp)),
+        48 TOPK_V2 up to 3 => Many(selection::top_k),
+        49 SPLIT up to 5 => Many(slice::split),
+        50 LOG_SOFTMAX up to 2 => One(normalize::log_softmax),
+        52 BIDIRECTIONAL_SEQUENCE_LSTM up to 3 => Many(lstm::bidirectional),
+        53 CAST up to 10 => One(convert::cast),
+        54 PRELU up to 1 => One(activation::prelu),
+        55 MAXIMUM up to 4 => One(|builder, call| arithmetic::plain(builder, call, |a, b| b.max(a))),
+        56 ARG_MAX up to 3 => One(|builder, call| reduce::arg(builder, call, Op::MAX)),
+        57 MINIMUM up to 4 => One(|builder, call| arithmetic::plain(builder, call, |a, b| b.min(a))),
+        58 LESS up to 3 => One(|builder, call| arithmetic::order(builder, call, |a, b| a.less(b))),
+        59 NEG up to 1 => One(|builder, call| unary::plain(builder, call, |x| -x)),
+        60 PADV2 up to 6 => One(join::pad),
+        61 GREATER up to 3 => One(|builder, call| arithmetic::order(builder, call, |a, b| b.less(a))),
+        62 GREATER_EQUAL up to 3 => One(|builder, call| arithmetic::order(builder, call, |a, b| b.less_equal(a))),
+        63 LESS_EQUAL up to 2 => One(|builder, call| arithmetic::order(builder, call, |a, b| a.less_equal(b))),
+        64 SELECT up to 4 => One(|builder, call| arithmetic::select(builder, call, true)),
+        65 SLICE up to 8 => Special(slice::slice),
+        66 SIN up to 2 => One(|builder, call| unary::float(builder, call, |x| x.then(Op::Sin))),
+        67 TRANSPOSE_CONV up to 5 => One(transposed::transpose_conv),
+        68 SPARSE_TO_DENSE up to 3 => One(scatter::sparse_to_dense),
+        69 TILE up to 3 => One(shape::tile),
+        70 EXPAND_DIMS up to 1 => One(shape::expand_dims),
+        71 EQUAL up to 5 => One(|builder, call| arithmetic::compare(builder, call, |a, b| a.equal(b))),
+        72 NOT_EQUAL up to 4 => One(|builder, call| arithmetic::compare(builder, call, |a, b| a.equal(b).not())),
+        73 LOG up to 2 => One(unary::log),
+        74 SUM up to 2 => One(|builder, call| reduce::sum_or_mean(builder, call, false)),
+        75 SQRT up to 2 => One(unary::sqrt),
+        76 RSQRT up to 3 => One(unary::rsqrt),
+        77 SHAPE up to 1 => One(|builder, call| builder.ints(call.output_dtype()?, call.view(0)?.dims.iter().map(|&dim| dim as i64))),
+        78 POW up to 1 => One(arithmetic::pow),
+        79 ARG_MIN up to 3 => One(|builder, call| reduce::arg(builder, call, Op::MIN)),
+        80 FAKE_QUANT up to 2 => One(convert::fake_quant),
+        81 REDUCE_PROD up to 2 => One(reduce::product),
+        82 REDUCE_MAX up to 3 => One(|builder, call| reduce::extreme(builder, call, Op::MAX)),
+        83 PACK up to 5 => One(join::pack),
+        84 LOGICAL_OR up to 1 => One(|builder, call| arithmetic::plain(builder, call, |a, b| a | b)),
+        85 ONE_HOT up to 1 => One(scatter::one_hot),
+        86 LOGICAL_AND up to 1 => One(|builder, call| arithmetic::plain(builder, call, |a, b| a & b)),
+        87 LOGICAL_NOT up to 1 => One(|builder, call| unary::plain(builder, call, Expr::not)),
+        88 UNPACK up to 6 => Many(slice::unpack),
+        89 REDUCE_MIN up to 3 => One(|builder, call| reduce::extreme(builder, call, Op::MIN)),
+        90 FLOOR_DIV up to 3 => One(arithmetic::floor_div),
+        91 REDUCE_ANY up to 1 => One(|builder, call| reduce::extreme(builder, call, Op::MAX)),
+        92 SQUARE up to 1 => One(|builder, call| unary::unquantized(builder, call, Expr::square)),
+        93 ZEROS_LIKE up to 1 => One(|builder, call| builder.zeros(call.output_dtype()?, &call.view(0)?.dims)),
+        94 FILL up to 5 => One(|builder, call| call.scalar(1)?.broadcast(&call.sizes(builder, 0)?)),
+        95 FLOOR_MOD up to 2 => One(arithmetic::floor_mod),
+        96 RANGE up to 2 => One(shape::range),
+        97 RESIZE_NEAREST_NEIGHBOR up to 4 => One(resize::nearest),
+        98 LEAKY_RELU up to 2 => One(activation::leaky_relu),
+        99 SQUARED_DIFFERENCE up to 2 => One(arithmetic::squared_difference),
+        100 MIRROR_PAD up to 3 => One(join::mirror_pad),
+        101 ABS up to 5 => One(unary::abs),
+        102 SPLIT_V up to 3 => Many(slice::split_v),
+        104 CEIL up to 1 => One(|builder, call| unary::float(builder, call, |x| -&(-x).then(Op::Floor))),
+        105 REVERSE_V2 up to 4 => One(shape::reverse),
+        106 ADD_N up to 1 => One(arithmetic::add_n),
+        107 GATHER_ND up to 6 => One(gather::gather_nd),
+        108 COS up to 2 => One(|builder, call| unary::float(builder, call, |x| x.then(Op::Cos))),
+        110 RANK up to 1 => One(|builder, call| builder.map(DType::I32, &Expr::int(call.view(0)?.rank() as i32))),
+        111 ELU up to 1 => One(activation::elu),
+        112 REVERSE_SEQUENCE up to 1 => One(gather::reverse_sequence),
+        113 MATRIX_DIAG up to 1 => One(scatter::matrix_diag),
+        114 QUANTIZE up to 6 => One(convert::quantize),
+        115 MATRIX_SET_DIAG up to 1 => One(scatter::matrix_set_diag),
+        116 ROUND up to 1 => One(|builder, call| unary::float(builder, call, |x| x.then(Op::RoundTiesEven))),
+        117 HARD_SWISH up to 1 => One(activation::hard_swish),
+        118 IF up to 1 => Graph(control::branch),
+        119 WHILE up to 1 => Graph(control::while_loop),
+        120 NON_MAX_SUPPRESSION_V4 up to 1 => Many(selection::non_max_suppression),
+        121 NON_MAX_SUPPRESSION_V5 up to 1 => Many(selection::non_max_suppression),
+        122 SCATTER_ND up to 1 => One(scatter::scatter_nd),
+        123 SELECT_V2 up to 2 => One(|builder, call| arithmetic::select(builder, call, false)),
+        124 DENSIFY up to 1 => One(|_, call| call.view(0)),
+        125 SEGMENT_SUM up to 1 => One(scatter::segment_sum),
+        126 BATCH_MATMUL up to 5 => One(dense::batch_matmul),
+        128 CUMSUM up to 1 => One(reduce::cumsum),
+        129 CALL_ONCE up to 1 => Graph(variable::call_once),
+        130 BROADCAST_TO up to 5 => One(|builder, call| call.view(0)?.broadcast(&call.sizes(builder, 1)?)),
+        131 RFFT2D up to 1 => One(fft::rfft_2d),
+        132 CONV_3D up to 1 => One(conv::conv_3d),
+        133 IMAG up to 1 => One(|_, call| Ok(fft::complex_input(call, 0)?.1)),
+        134 REAL up to 1 => One(|_, call| Ok(fft::complex_input(call, 0)?.0)),
+        135 COMPLEX_ABS up to 1 => One(fft::complex_abs),
+        140 REDUCE_ALL up to 1 => One(|builder, call| reduce::extreme(builder, call, Op::MIN)),
+        141 CONV_3D_TRANSPOSE up to 1 => One(transposed::conv_3d_transpose),
+        142 VAR_HANDLE up to 1 => Special(variable::handle),
+        143 READ_VARIABLE up to 1 => Graph(variable::read),
+        144 ASSIGN_VARIABLE up to 1 => Graph(variable::assign),
+        145 BROADCAST_ARGS up to 1 => One(shape::broadcast_args),
+        147 BUCKETIZE up to 1 => One(unary::bucketize),
+        150 GELU up to 3 => One(activation::gelu),
+        151 DYNAMIC_UPDATE_SLICE up to 6 => One(scatter::dynamic_update_slice),
+        152 RELU_0_TO_1 up to 1 => One(|builder, call| activation::relu(builder, call, 0.0, 1.0)),
+        153 UNSORTED_SEGMENT_PROD up to 1 => One(|builder, call| scatter::unsorted_segment(builder, call, Op::MUL)),
+        154 UNSORTED_SEGMENT_MAX up to 1 => One(|builder, call| scatter::unsorted_segment(builder, call, Op::MAX)),
+        155 UNSORTED_SEGMENT_SUM up to 1 => One(|builder, call| scatter::unsorted_segment(builder, call, Op::ADD)),
+        156 ATAN2 up to 1 => One(arithmetic::atan2),
+        157 UNSORTED_SEGMENT_MIN up to 1 => One(|builder, call| scatter::unsorted_segment(builder, call, Op::MIN)),
+        158 SIGN up to 2 => One(unary::sign),
+        159 BITCAST up to 1 => One(convert::bitcast),
+        160 BITWISE_XOR up to 1 => One(|builder, call| arithmetic::plain(builder, call, |a, b| a ^ b)),
+        161 RIGHT_SHIFT up to 1 => One(arithmetic::right_shift),
+        203 DILATE up to 1 => One(join::dilate),
+        205 REDUCE_WINDOW up to 1 => One(pool::reduce_window),
+        206 STABLEHLO_COMPOSITE up to 1 => Graph(control::composite),
     }
     custom {
         "Convolution2DTransposeBias" => One(transposed::transpose_conv_with_bias),
@@ -227,23 +240,32 @@ rows! {
 }
 
 fn row(opcode: Opcode) -> Option<&'static Row> {
-    ROWS.iter().find(|row| row.0 == opcode)
+    ROWS.iter().find(|row| row.opcode == opcode)
 }
 
 pub fn name(opcode: Opcode) -> String {
     match (opcode, row(opcode)) {
         (Custom(name), _) => printable(name),
-        (_, Some(row)) => row.1.to_owned(),
+        (_, Some(row)) => row.name.to_owned(),
         (Builtin(code), None) => format!("builtin {code}"),
     }
 }
 
-pub fn find(opcode: Opcode, options: &Options) -> Result<Lower> {
-    match (opcode, row(opcode)) {
+pub fn find(operator: &Operator, options: &Options) -> Result<Lower> {
+    match (operator.opcode, row(operator.opcode)) {
         (Custom(name), _) if options.custom_operators.iter().any(|custom| custom.name == name) => {
             Ok(Graph(custom::call))
         }
-        (_, Some(row)) => row.2.map_err(|reason| error!("{reason}")),
+        (_, Some(row)) => {
+            let lower = row.lower.map_err(|reason| error!("{reason}"))?;
+            ensure!(
+                operator.version <= row.newest_version,
+                "it has version {}, and the newest known is {}. Update tflite-aot, or use an older converter",
+                operator.version,
+                row.newest_version
+            );
+            Ok(lower)
+        }
         (Custom("edgetpu-custom-op" | "ethos-u"), _) => {
             bail!("the model was already compiled for an accelerator. Use the .tflite file from before that step")
         }
@@ -257,20 +279,26 @@ pub fn find(opcode: Opcode, options: &Options) -> Result<Lower> {
 
 /// The lists of `docs/operators.md`.
 pub fn operators_markdown() -> String {
-    let list = |keep: &dyn Fn(&Row) -> bool| {
-        let mut names = Vec::from_iter(ROWS.iter().filter(|row| keep(row)).map(|row| format!("`{}`", row.1)));
-        names.sort();
-        (names.len(), names.join(", "))
+    let entry = |row: &Row| match row.newest_version {
+        ..=1 => format!("`{}`", row.name),
+        version => format!("`{}` ({version})", row.name),
     };
-    let (count, builtin) = list(&|row| matches!(row, (Builtin(_), _, Ok(_))));
-    let (_, custom) = list(&|row| matches!(row, (Custom(_), _, Ok(_))));
-    let mut reasons = Vec::from_iter(ROWS.iter().filter_map(|row| row.2.err()));
+    let entries = |keep: &dyn Fn(&Row) -> bool| {
+        let mut entries = Vec::from_iter(ROWS.iter().filter(|row| keep(row)).map(entry));
+        entries.sort();
+        entries
+    };
+    let builtin = entries(&|row| row.lower.is_ok() && matches!(row.opcode, Builtin(_)));
+    let custom = entries(&|row| matches!(row.opcode, Custom(_)));
+    let mut reasons = Vec::from_iter(ROWS.iter().filter_map(|row| row.lower.err()));
     reasons.dedup();
-    let refused = String::from_iter(
-        reasons.iter().map(|&reason| format!("| {} | {reason} |\n", list(&|row| row.2.err() == Some(reason)).1)),
-    );
+    let refusal = |reason| format!("| {} | {reason} |\n", entries(&|row| row.lower.err() == Some(reason)).join(", "));
     format!(
-        "## Builtin ({count})\n\n{builtin}\n\n## Custom and Flex\n\n{custom}\n\n\
-         ## Refused\n\n| operators | why, and what to do |\n| --- | --- |\n{refused}"
+        "## Builtin ({})\n\n{}\n\n## Custom and Flex\n\n{}\n\n\
+         ## Refused\n\n| operators | why, and what to do |\n| --- | --- |\n{}",
+        builtin.len(),
+        builtin.join(", "),
+        custom.join(", "),
+        String::from_iter(reasons.into_iter().map(refusal))
     )
 }

@@ -1,6 +1,6 @@
 //! An operand of an operator: a view, and what its integers stand for.
 
-use super::quantized::Affine;
+use super::quantized::{Affine, require_no_zero_point};
 use crate::error::Result;
 use crate::ir::{Builder, DType, View};
 use crate::tflite::Quantization;
@@ -33,15 +33,12 @@ impl Tensor {
     }
 
     /// As weights for float activations. Early converters declared those as `u8`, and stored symmetric `i8` in them.
-    pub fn hybrid(&self) -> Self {
-        let symmetric = |q: &Quantization| Quantization { zero_points: vec![0; q.scales.len()], ..q.clone() };
-        match self.dtype {
-            DType::U8 => Self {
-                view: View { dtype: DType::I8, ..self.view.clone() },
-                quantization: self.quantization.as_ref().map(symmetric),
-            },
-            _ => self.clone(),
+    pub fn hybrid(&self) -> Result<Self> {
+        if self.dtype != DType::U8 {
+            return Ok(self.clone());
         }
+        require_no_zero_point(self, "u8 weights with float activations")?;
+        Ok(self.with_view(View { dtype: DType::I8, ..self.view.clone() }))
     }
 
     /// Whether its integers stand for real numbers.

@@ -37,6 +37,8 @@ pub enum Opcode<'a> {
 
 pub struct Operator<'a> {
     pub opcode: Opcode<'a>,
+    /// Converters raise it when the operator uses a type or an option that was added later.
+    pub version: i32,
     /// `None` for an optional input that is absent.
     pub inputs: Vec<Option<usize>>,
     pub outputs: Vec<usize>,
@@ -67,7 +69,8 @@ const ENTRY: usize = 16;
 struct Reader<'a> {
     file: &'a [u8],
     buffers: Vec<&'a [u8]>,
-    opcodes: Vec<Opcode<'a>>,
+    /// Each with its version.
+    opcodes: Vec<(Opcode<'a>, i32)>,
     /// How much more may be read. Tables can be shared, so that a small file can describe a huge model.
     allowance: usize,
 }
@@ -136,13 +139,14 @@ impl<'a> Reader<'a> {
         self.take(4 + text.len()).map(|()| text)
     }
 
-    fn opcode(&mut self, table: Table<'a>) -> Result<Opcode<'a>> {
+    fn opcode(&mut self, table: Table<'a>) -> Result<(Opcode<'a>, i32)> {
         const CUSTOM: i32 = 32;
         // Old converters fill only the first field, and new ones cap it at 127.
-        Ok(match table.get::<i32>(3)?.max(table.get::<i8>(0)?.into()) {
+        let opcode = match table.get::<i32>(3)?.max(table.get::<i8>(0)?.into()) {
             CUSTOM => Opcode::Custom(self.text(table, 1)?),
             code => Opcode::Builtin(code),
-        })
+        };
+        Ok((opcode, table.get_or(2, 1)?))
     }
 
     fn tensor(&mut self, table: Table<'a>) -> Result<Tensor<'a>> {
@@ -178,8 +182,10 @@ impl<'a> Reader<'a> {
             0 => (table.get::<u8>(3)?.into(), table.table(4)?),
             second => (256 + u16::from(second), table.table(12)?),
         };
+        let (opcode, version) = self.opcodes[index(table.get::<u32>(0)?, self.opcodes.len(), "opcode")?];
         Ok(Operator {
-            opcode: self.opcodes[index(table.get::<u32>(0)?, self.opcodes.len(), "opcode")?],
+            opcode,
+            version,
             inputs: self.operands(table, 1, tensors)?,
             outputs: self.required(table, 2, tensors)?,
             intermediates: self.required(table, 8, tensors)?,

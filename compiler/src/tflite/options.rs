@@ -81,14 +81,18 @@ macro_rules! options {
             $(_ = $name::read(operator);)*
         }
     $(
-        #[derive(Clone, Debug)]
+        #[derive(Clone, Debug, Default)]
         pub struct $name {
             $(pub $field: $type),*
         }
 
         impl Options for $name {
             fn read(operator: &Operator) -> Result<Self> {
-                let table = if matches!(operator.options_type, $($code)|*) { operator.options } else { Table::default() };
+                let table = operator.options;
+                // Without a table the reference has zeros, not the schema's defaults.
+                if !matches!(operator.options_type, $($code)|*) || table.position().is_none() {
+                    return Ok(Self::default());
+                }
                 Ok(Self { $($field: Field::read(table, $slot, options!(@default $($default)?))?),* })
             }
         }

@@ -115,6 +115,11 @@ impl<'a> Tensor<'a> {
         }
     }
 
+    /// The lowest and the highest value of an integer type.
+    pub fn range(&self) -> Result<(i64, i64)> {
+        Ok(if self.kind == TensorType::Int4 { (-8, 7) } else { self.dtype()?.range() })
+    }
+
     pub fn quantization(&self) -> Result<Option<Quantization>> {
         let (table, name) = (self.table.table(4)?, || printable(self.name));
         ensure!(

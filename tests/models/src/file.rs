@@ -1,6 +1,5 @@
 //! Graphs as the bytes of a .tflite file.
 
-use crate::schema::BROADCAST_TO;
 use crate::table::Value::{self, Child, Children, Number};
 use crate::table::{Table, encode};
 use crate::{Field, Graph, Id, Operator, Tensor};
@@ -85,8 +84,7 @@ impl<'a> Writer<'a> {
         let mut table = Table::from([(1, ints(&operator.inputs)), (2, ints(&operator.outputs))]);
         opcode.extend((!self.layout.no_old_opcode).then_some((0, Number(code.min(127)))));
         opcode.extend((!self.layout.no_new_opcode).then_some((3, Number(code))));
-        // LiteRT has no version 1 of it.
-        opcode.extend((operator.builtin == BROADCAST_TO).then_some((2, Number(2))));
+        opcode.extend((operator.version != 1).then_some((2, Number(operator.version.into()))));
         if let Some((name, options)) = &operator.custom {
             opcode.insert(1, Value::text(name));
             table.insert(5, Value::vector(options));

@@ -77,6 +77,7 @@ pub enum Field {
 #[derive(Clone, Debug)]
 pub struct Operator {
     pub builtin: Builtin,
+    pub version: u32,
     /// The name and the options of a custom operator.
     pub custom: Option<(String, Vec<u8>)>,
     pub options: Vec<Field>,
@@ -115,7 +116,9 @@ impl Graph {
 
     pub fn push(&mut self, builtin: Builtin, options: &[Field], inputs: &[Id], outputs: &[Id]) {
         let (options, inputs, outputs) = (options.to_vec(), inputs.to_vec(), outputs.to_vec());
-        self.operators.push(Operator { builtin, custom: None, options, inputs, outputs });
+        // LiteRT has no version 1 of it.
+        let version = if builtin == schema::BROADCAST_TO { 2 } else { 1 };
+        self.operators.push(Operator { builtin, version, custom: None, options, inputs, outputs });
     }
 
     /// Adds an operator with one output.

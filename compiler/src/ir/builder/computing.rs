@@ -51,7 +51,7 @@ impl Builder {
             });
         }
         let bytes = self.buffers[whole.buffer.0].bytes;
-        if known && bytes.max(work) <= operand_bytes + FOLDED_GROWTH {
+        if known && (self.folds_any_size || bytes.max(work) <= operand_bytes + FOLDED_GROWTH) {
             self.fold_into(whole, &computes)?;
         } else {
             computes.into_iter().for_each(|compute| self.push(Kind::Compute(compute)));

@@ -19,6 +19,8 @@ pub struct Builder {
     /// The operator that new nodes come from.
     pub origin: Option<super::Origin>,
     pub budget: Budget,
+    /// Folds even what makes a constant much larger than its operands.
+    pub folds_any_size: bool,
     /// The count of the `Repeat` being built, or zero.
     pub steps: usize,
 }

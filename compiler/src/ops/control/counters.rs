@@ -36,7 +36,7 @@ fn partly(lowering: &mut Lowering, subgraph: usize, operands: &[Option<Item>]) -
             |index: &usize| items.contains_key(index) || (1..=1024).contains(&graph.tensors[*index].data.len());
         if operator.outputs.iter().all(is_integer)
             && operator.inputs.iter().flatten().all(is_present)
-            && !matches!(table::find(operator.opcode, lowering.options)?, Lower::Graph(_))
+            && !matches!(table::find(operator, lowering.options)?, Lower::Graph(_))
         {
             // What fails here is simply unknown. Lowering the body in full reports it.
             let _ = lowering.operator(subgraph, position, &mut items);

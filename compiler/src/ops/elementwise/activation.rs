@@ -3,7 +3,7 @@
 use super::{tables, unary};
 use crate::ops::prelude::*;
 use crate::ops::quantized::Multiplier;
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+use std::f32::consts::FRAC_1_SQRT_2;
 use tflite_aot_runtime::prelude::{Fixed, Scalar};
 
 pub fn relu(builder: &mut Builder, call: &Call, low: f32, high: f32) -> Result<View> {
@@ -12,7 +12,7 @@ pub fn relu(builder: &mut Builder, call: &Call, low: f32, high: f32) -> Result<V
         return unary::plain(builder, call, |x| x.clamp(low, high));
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
-    let result = Multiplier::new(input.scale / output.scale)?.requantize(
+    let result = Multiplier::between(input, output)?.requantize(
         builder,
         &input.centred(builder, &x),
         output,
@@ -22,11 +22,11 @@ pub fn relu(builder: &mut Builder, call: &Call, low: f32, high: f32) -> Result<V
 }
 
 pub fn logistic(builder: &mut Builder, call: &Call) -> Result<View> {
-    sigmoid_or_tanh(builder, call, Op::Sigmoid, |x| 1.0 / (1.0 + f64::from(-x).exp() as f32))
+    sigmoid_or_tanh(builder, call, Op::Sigmoid, |x| 1.0 / (1.0 + (-x).exp()))
 }
 
 pub fn tanh(builder: &mut Builder, call: &Call) -> Result<View> {
-    sigmoid_or_tanh(builder, call, Op::Tanh, |x| f64::from(x).tanh() as f32)
+    sigmoid_or_tanh(builder, call, Op::Tanh, f32::tanh)
 }
 
 fn sigmoid_or_tanh(builder: &mut Builder, call: &Call, op: Op, real: fn(f32) -> f32) -> Result<View> {
@@ -39,14 +39,14 @@ fn sigmoid_or_tanh(builder: &mut Builder, call: &Call, op: Op, real: fn(f32) -> 
 }
 
 pub fn elu(builder: &mut Builder, call: &Call) -> Result<View> {
-    let real = |x: f32| if x < 0.0 { f64::from(x).exp_m1() as f32 } else { x };
+    let real = |x: f32| if x < 0.0 { x.exp_m1() } else { x };
     unary::tabulated(builder, call, |x| x.less(0).select(&x.then(Op::ExpMinusOne), x), real)
 }
 
 pub fn gelu(builder: &mut Builder, call: &Call) -> Result<View> {
     if call.options::<options::Gelu>()?.approximate {
-        let slope = FRAC_2_PI.sqrt();
-        let real = |x: f32| 0.5 * x * (1.0 + f64::from(slope * (x + 0.044_715 * x * x * x)).tanh() as f32);
+        let slope = std::f64::consts::FRAC_2_PI.sqrt() as f32;
+        let real = |x: f32| 0.5 * x * (1.0 + (slope * (x + 0.044_715 * x * x * x)).tanh());
         return unary::tabulated(
             builder,
             call,
@@ -54,7 +54,12 @@ pub fn gelu(builder: &mut Builder, call: &Call) -> Result<View> {
             real,
         );
     }
-    unary::tabulated(builder, call, |x| x * x.then(Op::NormalCdf), |x| 0.5 * x * libm::erfcf(x * -FRAC_1_SQRT_2))
+    unary::tabulated(builder, call, |x| x * x.then(Op::NormalCdf), |x| 0.5 * x * erfc(x * -FRAC_1_SQRT_2))
+}
+
+/// Rust does not offer the system's `erfcf`. This rounds as that of glibc does, at nearly every float.
+fn erfc(x: f32) -> f32 {
+    if -1.25 < x && x < 0.0 { 1.0 - libm::erff(x) } else { libm::erfcf(x) }
 }
 
 pub fn leaky_relu(builder: &mut Builder, call: &Call) -> Result<View> {
@@ -64,8 +69,9 @@ pub fn leaky_relu(builder: &mut Builder, call: &Call) -> Result<View> {
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
     let value = input.centred(builder, &x);
-    let positive = Multiplier::new(input.scale / output.scale)?.apply(builder, &value.max(0))?;
-    let negative = Multiplier::new(input.scale * alpha.abs() / output.scale)?.apply(builder, &value.min(0))?;
+    let positive = Multiplier::between(input, output)?.apply(builder, &value.max(0))?;
+    let slope = input.wide_scale() * f64::from(alpha.abs()) / output.wide_scale();
+    let negative = Multiplier::new(slope)?.apply(builder, &value.min(0))?;
     let result = if alpha < 0.0 { positive - negative } else { positive + negative };
     builder.map(x.dtype, &(result + output.zero).saturate(x.dtype))
 }
@@ -78,8 +84,8 @@ pub fn prelu(builder: &mut Builder, call: &Call) -> Result<View> {
     }
     let (input, slope, output) = (x.affine()?, alpha.affine()?, call.output_affine()?);
     let value = input.centred(builder, &x);
-    let positive = Multiplier::new(input.scale / output.scale)?.apply(builder, &value.max(0))?;
-    let negative = Multiplier::new(input.scale * slope.scale / output.scale)?
+    let positive = Multiplier::between(input, output)?.apply(builder, &value.max(0))?;
+    let negative = Multiplier::of_product(input, slope, output)?
         .apply(builder, &(value.min(0) * slope.centred(builder, &alpha)))?;
     builder.map(x.dtype, &(positive + negative + output.zero).saturate(x.dtype))
 }

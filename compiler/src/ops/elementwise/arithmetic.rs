@@ -81,7 +81,7 @@ pub fn mul(builder: &mut Builder, call: &Call) -> Result<View> {
     let (first, second, output) = (a.affine()?, b.affine()?, call.output_affine()?);
     ensure!(output.dtype == a.dtype, "a product of {} as {} is not supported", a.dtype, output.dtype);
     let product = first.centred(builder, &a) * second.centred(builder, &b);
-    let result = Multiplier::new(first.scale * second.scale / output.scale)?.requantize(
+    let result = Multiplier::of_product(first, second, output)?.requantize(
         builder,
         &product,
         output,
@@ -131,7 +131,7 @@ pub fn div(builder: &mut Builder, call: &Call) -> Result<View> {
     let headroom = dividend.abs().then(Op::LeadingZeros) - 1;
     // A negative power of two has one more sign bit than its magnitude.
     let headroom = dividend.less(0).select(&((&dividend ^ -1).then(Op::LeadingZeros) - 1), headroom);
-    let multiplier = Multiplier::new(first.scale / (second.scale * output.scale))?;
+    let multiplier = Multiplier::new(first.wide_scale() / (second.wide_scale() * output.wide_scale()))?;
     let quotient = (dividend << &headroom).with(Op::MulQ31, reciprocal).with(Op::MulQ31, multiplier.mantissa);
     let right = headroom - zeros + (31 - multiplier.shift);
     let rounded = right.less(32).select(&quotient.with(Op::RoundingShift, right.clamp(0, 31)), 0);
@@ -182,7 +182,9 @@ pub fn pow(builder: &mut Builder, call: &Call) -> Result<View> {
             let step = |(result, power): (Expr, Expr), bit: i32| {
                 (((b >> bit) & 1).select(&(&result * &power), &result), power.square())
             };
-            (0..31).fold((Expr::int(1), a.clone()), step).0
+            let power = (0..31).fold((Expr::int(1), a.clone()), step).0;
+            let is_fraction = b.less(0) & a.clamp(-1, 1).equal(a).not();
+            is_fraction.not().select(&power, 0)
         }
     })
 }
@@ -194,6 +196,16 @@ pub fn atan2(builder: &mut Builder, call: &Call) -> Result<View> {
 pub fn right_shift(builder: &mut Builder, call: &Call) -> Result<View> {
     let bits = 8 * call.view(0)?.dtype.size() as i32;
     plain(builder, call, |a, b| a >> b.clamp(0, bits - 1))
+}
+
+/// A comparison of which operand is the larger.
+pub fn order(builder: &mut Builder, call: &Call, function: Binary) -> Result<View> {
+    let [left, right] = operands(call)?;
+    if left.dtype != DType::I16 {
+        return compare(builder, call, function);
+    }
+    // The reference orders 16-bit values as they are stored, whatever their scales.
+    builder.map(DType::Bool, &function(&builder.read(&left), &builder.read(&right)))
 }
 
 pub fn compare(builder: &mut Builder, call: &Call, function: Binary) -> Result<View> {
@@ -215,5 +227,12 @@ pub fn select(builder: &mut Builder, call: &Call, by_row: bool) -> Result<View> 
     if by_row && condition.rank() == 1 && a.rank() > 1 {
         condition = condition.along(0, a.rank());
     }
-    builder.map(a.dtype, &builder.read(&condition).select(&builder.read(&a), builder.read(&b)))
+    let chosen = builder.map(a.dtype, &builder.read(&condition).select(&builder.read(&a), builder.read(&b)))?;
+    // A single element keeps the shape that the file declares, as it does in the reference.
+    let declared = &call.output(0)?.shape;
+    if chosen.len() == 1 && declared.iter().all(|&len| len == 1) {
+        builder.reshape(&chosen, declared)
+    } else {
+        Ok(chosen)
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::ops::fft;
 use crate::ops::prelude::*;
-use crate::ops::quantized::{self, Multiplier};
+use crate::ops::quantized::{self, Affine, Multiplier};
 use crate::tflite::TensorType;
 
 pub fn cast(builder: &mut Builder, call: &Call) -> Result<View> {
@@ -11,7 +11,19 @@ pub fn cast(builder: &mut Builder, call: &Call) -> Result<View> {
     if is_complex && !call.is_complex(0) {
         return fft::complex(builder, &builder.read(&x), &Expr::float(0.0));
     }
+    let range = call.output(0)?.range()?;
+    if x.dtype.is_float() && !dtype.is_float() && dtype != DType::Bool {
+        return builder.map(dtype, &truncated(&builder.read(&x), dtype.lane(), range));
+    }
+    ensure!(range == dtype.range(), "a cast from {} to int4 is not supported", x.dtype);
     if x.dtype == dtype { Ok(x) } else { builder.map(dtype, &builder.read(&x)) }
+}
+
+/// A float as an integer that saturates at `low` and `high`. NaN gives `high`, as it does in the reference.
+fn truncated(value: &Expr, lane: Lane, (low, high): (i64, i64)) -> Expr {
+    // It is a power of two, which a float holds exactly.
+    let past_high = high as f64 + 1.0;
+    value.less(past_high).select(&value.max(low).to(lane), high).known_within((low, high))
 }
 
 pub fn bitcast(builder: &mut Builder, call: &Call) -> Result<View> {
@@ -37,8 +49,10 @@ pub fn dequantize(builder: &mut Builder, call: &Call) -> Result<Item> {
 }
 
 pub fn quantize(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, output) = (call.input(0)?, call.output_affine()?);
-    let (low, high) = output.dtype.range();
+    let x = call.input(0)?;
+    let declared = call.output(0)?;
+    let output = Affine::of(declared.dtype()?, declared.quantization()?.as_ref())?;
+    let (low, high) = declared.range()?;
     let result = if x.dtype.is_float() {
         let (low, high) =
             (low - i64::from(output.zero), (high - i64::from(output.zero)).min(i64::from(i32::MAX) - 127));
@@ -47,12 +61,7 @@ pub fn quantize(builder: &mut Builder, call: &Call) -> Result<View> {
         steps.then(Op::Round).to(Lane::I32).known_within((low, high)) + output.zero
     } else {
         let input = x.affine()?;
-        Multiplier::new(f64::from(input.scale) / f64::from(output.scale))?.requantize(
-            builder,
-            &input.centred(builder, &x),
-            output,
-            (low, high),
-        )?
+        Multiplier::between(input, output)?.requantize(builder, &input.centred(builder, &x), output, (low, high))?
     };
     builder.map(output.dtype, &result)
 }
@@ -64,5 +73,9 @@ pub fn fake_quant(builder: &mut Builder, call: &Call) -> Result<View> {
     let scale = (max - min) / top;
     let zero = (-min / scale).clamp(0.0, top).round();
     let (low, high) = (-zero * scale, (top - zero) * scale);
-    super::unary::float(builder, call, |x| ((x.clamp(low, high) - low) * (1.0 / scale)).then(Op::Round) * scale + low)
+    super::unary::float(builder, call, |x| {
+        // NaN ends at the lowest value, as it does in the reference.
+        let clamped = x.with(Op::Max, low).min(high);
+        ((clamped - low) * (1.0 / scale)).then(Op::Round) * scale + low
+    })
 }

@@ -1,4 +1,5 @@
-//! Functions of quantised values as tables, filled as the reference fills them.
+//! Functions of quantised values as tables, filled as the reference fills them: in `f32`, with the system's maths
+//! library, whose last bit can decide an entry.
 
 use crate::ops::prelude::*;
 use crate::ops::quantized::Affine;

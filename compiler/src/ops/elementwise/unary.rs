@@ -43,7 +43,7 @@ pub fn abs(builder: &mut Builder, call: &Call) -> Result<View> {
         return plain(builder, call, Expr::abs);
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
-    let result = Multiplier::new(input.scale / output.scale)?.requantize(
+    let result = Multiplier::between(input, output)?.requantize(
         builder,
         &input.centred(builder, &x).abs(),
         output,
@@ -52,11 +52,19 @@ pub fn abs(builder: &mut Builder, call: &Call) -> Result<View> {
     builder.map(x.dtype, &result)
 }
 
+pub fn sign(builder: &mut Builder, call: &Call) -> Result<View> {
+    unquantized(builder, call, |x| {
+        let sign = (x.greater(0) - x.less(0)).to(x.lane());
+        // NaN passes through.
+        if x.lane().is_float() { x.equal(x).select(&sign, x) } else { sign }
+    })
+}
+
 pub fn log(builder: &mut Builder, call: &Call) -> Result<View> {
     let lowest = call
         .output_affine()
         .map_or(0.0, |output| (output.dtype.range().0 - i64::from(output.zero)) as f32 * output.scale);
-    tabulated(builder, call, |x| x.then(Op::Log), |x| if x <= 0.0 { lowest } else { f64::from(x).ln() as f32 })
+    tabulated(builder, call, |x| x.then(Op::Log), |x| if x <= 0.0 { lowest } else { x.ln() })
 }
 
 pub fn sqrt(builder: &mut Builder, call: &Call) -> Result<View> {
@@ -81,7 +89,7 @@ pub fn rsqrt(builder: &mut Builder, call: &Call) -> Result<View> {
         );
     }
     let (input, output) = (x.affine()?, call.output_affine()?);
-    let factor = Multiplier::new(1.0 / f64::from(input.scale.sqrt() * output.scale))?;
+    let factor = Multiplier::new(1.0 / (input.wide_scale().sqrt() * output.wide_scale()))?;
     let result = tables::of_bytes(builder, &x, x.dtype, |stored| {
         let value = stored - input.zero;
         let inverse = Multiplier {

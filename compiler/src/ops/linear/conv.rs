@@ -46,9 +46,10 @@ pub fn convolve(builder: &mut Builder, input: &Tensor, weights: &Tensor, windows
 }
 
 /// `bias_type` is the schema's number for the accumulator's type.
-pub fn rounding(x: &Tensor, bias_type: u8) -> Rounding {
+pub fn rounding(layer: &Layer, bias_type: u8) -> Rounding {
     const INT32: u8 = 2;
-    if x.dtype == DType::I16 && bias_type != INT32 { Rounding::Wide } else { Rounding::Twice }
+    let sums_in_32_bits = bias_type == INT32 || layer.bias.as_ref().is_some_and(|bias| bias.dtype == DType::I32);
+    if layer.x.dtype == DType::I16 && !sums_in_32_bits { Rounding::Wide } else { Rounding::Twice }
 }
 
 /// The strides and the dilations along the spatial axes.
@@ -76,7 +77,7 @@ fn forward(
 ) -> Result<View> {
     let layer = Layer { x: call.input(0)?, w, bias: call.optional(2)?, activation };
     let windows = geometry.windows(&layer.x, &layer.w)?;
-    convolve(builder, &layer.x, &layer.w, windows)?.finish(builder, call, &layer, rounding(&layer.x, bias_type))
+    convolve(builder, &layer.x, &layer.w, windows)?.finish(builder, call, &layer, rounding(&layer, bias_type))
 }
 
 pub fn conv_2d(builder: &mut Builder, call: &Call) -> Result<View> {

@@ -4,7 +4,7 @@ use super::products;
 use super::sums::{Layer, Rounding, Sums};
 use crate::ir::broadcast_dims;
 use crate::ops::prelude::*;
-use crate::ops::quantized::{I32_RANGE, Multiplier};
+use crate::ops::quantized::{Affine, I32_RANGE, Multiplier};
 
 /// `[.., rows, depth]` times `[.., columns, depth]`, with the leading axes broadcast.
 pub fn multiply(builder: &mut Builder, a: &View, b: &View) -> Result<View> {
@@ -76,7 +76,10 @@ pub fn batch_matmul(builder: &mut Builder, call: &Call) -> Result<View> {
         })?;
         return builder.map(x.dtype, &sums.value);
     }
-    let (first, second, dtype) = (x.affine()?, y.affine()?, call.output_dtype()?);
+    let dtype = call.output_dtype()?;
+    // For a 32-bit result, the reference multiplies the stored values.
+    let counted = |operand: Affine| if dtype == DType::I32 { Affine { zero: 0, ..operand } } else { operand };
+    let (first, second) = (counted(x.affine()?), counted(y.affine()?));
     ensure!(x.is_quantized() && y.dtype.size() <= x.dtype.size(), "{} times {} is not supported", x.dtype, y.dtype);
     let (depth, bound) = (a.last_dim()?, 255 * 255 * a.last_dim()? as i64);
     ensure!(depth == b.last_dim()?, "shapes {:?} and {:?} cannot be multiplied", x.dims, y.dims);
@@ -96,7 +99,7 @@ pub fn batch_matmul(builder: &mut Builder, call: &Call) -> Result<View> {
         return builder.map(dtype, &sums.saturate(dtype));
     }
     let output = call.output_affine()?;
-    let multiplier = Multiplier::new(f64::from(first.scale * second.scale) / f64::from(output.scale))?;
+    let multiplier = Multiplier::of_product(first, second, output)?;
     let result = match x.dtype {
         DType::I8 => multiplier.requantize(builder, &sums, output, dtype.range())?,
         _ => (multiplier.apply_wide(&sums) + output.zero).saturate(dtype),

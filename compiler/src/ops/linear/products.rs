@@ -17,7 +17,7 @@ pub fn sums(
     multiply: Multiply,
 ) -> Result<Sums> {
     if x.dtype.is_float() {
-        return float_sums(builder, x, &w.hybrid(), multiply);
+        return float_sums(builder, x, &w.hybrid()?, multiply);
     }
     ensure!(matches!(x.dtype, DType::I8 | DType::U8 | DType::I16), "activations of type {} are not supported", x.dtype);
     ensure!(matches!(w.dtype, DType::I8 | DType::U8), "weights of type {} are not supported with {}", w.dtype, x.dtype);

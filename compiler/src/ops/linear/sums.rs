@@ -48,6 +48,7 @@ impl Sums {
             return Ok(());
         }
         ensure!(!bias.dtype.is_float(), "a bias of type {} is not supported with quantised activations", bias.dtype);
+        quantized::require_no_zero_point(&bias, "bias")?;
         let (low, high) = (bias.dtype.range().0.max(-1 << 48), bias.dtype.range().1.min(1 << 48));
         let known = builder.values(&bias).map(|values| Vec::from_iter(values.into_iter().map(Number::int)));
         ensure!(known.iter().flatten().all(|value| (low..=high).contains(value)), "a bias is too large");
@@ -145,12 +146,12 @@ impl Sums {
             return builder.map(layer.x.dtype, &layer.activation.clamp(&self.value)?);
         }
         let (input, output) = (layer.x.affine()?, call.output_affine()?);
-        let factor = |(scale, _): (f32, i32)| {
-            // The uint8 convolutions multiply the two scales in single precision.
-            let is_single = input.dtype == DType::U8 && rounding == Rounding::Twice;
-            (if is_single { f64::from(input.scale * scale) } else { f64::from(input.scale) * f64::from(scale) })
-                / f64::from(output.scale)
-        };
+        // Signed weights may have a zero point only in a dense layer, and only with one scale.
+        let is_per_channel = layer.w.quantization.as_ref().is_some_and(|quantization| quantization.scales.len() > 1);
+        if layer.w.dtype == DType::I8 && (rounding != Rounding::Exact || is_per_channel) {
+            quantized::require_no_zero_point(&layer.w, "weights")?;
+        }
+        let factor = |(scale, _): (f32, i32)| input.wide_scale() * f64::from(scale) / output.wide_scale();
         let factors = Vec::from_iter(layer.w.channels(builder)?.into_iter().map(factor));
         let result = self.scaled(builder, &factors, rounding, output, output.limits(layer.activation.bounds()?))?;
         builder.map(output.dtype, &result)

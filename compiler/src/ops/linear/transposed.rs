@@ -91,7 +91,7 @@ fn transposed(
     let range = if lane == Lane::I32 { (range.0.max(I32_RANGE.0), range.1.min(I32_RANGE.1)) } else { range };
     let value = builder.assemble(&whole, pieces).map(|sums| builder.read(&sums))?;
     let channels = if lane.is_float() { Vec::new() } else { vec![(0, range); w.dims[0]] };
-    Sums { value, channels }.finish(builder, call, layer, rounding(x, bias_type))
+    Sums { value, channels }.finish(builder, call, layer, rounding(layer, bias_type))
 }
 
 pub fn transpose_conv(builder: &mut Builder, call: &Call) -> Result<View> {

@@ -17,7 +17,7 @@ pub fn check_operators(model: &Model, options: &Options, entries: impl IntoItera
     for operator in
         control::reachable(model, entries).into_iter().flat_map(|subgraph| &model.subgraphs[subgraph].operators)
     {
-        if let Err(reason) = table::find(operator.opcode, options) {
+        if let Err(reason) = table::find(operator, options) {
             refused.entry(table::name(operator.opcode)).or_insert((reason, 0)).1 += 1;
         }
     }

@@ -5,10 +5,11 @@ mod signature;
 mod survey;
 
 pub use diagnosis::FIX_THE_SIZE;
-pub use signature::Signature;
+pub use signature::{Signature, listed};
 pub use survey::{Survey, survey};
 
 use super::call::{Call, Item};
+use super::control::variable::{FirstUses, VariableName};
 use super::table::{self, Lower};
 use crate::error::{Result, printable};
 use crate::ir::{Block, Builder, Expr, Origin, Program, View};
@@ -25,6 +26,7 @@ pub fn lower(model: &Model, options: &Options) -> Result<Program> {
     let mut lowering = Lowering::new(model, options);
     let functions = signatures.iter().map(|signature| lowering.function(signature)).collect::<Result<_>>()?;
     lowering.builder.budget.check()?;
+    lowering.first_uses.require_values()?;
     Ok(Program {
         buffers: lowering.builder.buffers,
         functions,
@@ -38,7 +40,7 @@ pub fn lower(model: &Model, options: &Options) -> Result<Program> {
 pub enum VariableKey {
     /// A subgraph, and a tensor in it.
     Tensor(usize, usize),
-    Resource(std::rc::Rc<str>),
+    Resource(std::rc::Rc<VariableName>),
 }
 
 #[derive(Clone)]
@@ -55,6 +57,7 @@ pub struct Lowering<'a> {
     pub builder: Builder,
     constants: HashMap<Contents<'a>, View>,
     pub variables: BTreeMap<VariableKey, Variable>,
+    pub first_uses: FirstUses,
     start: Block,
     /// The subgraphs of `CALL_ONCE` that have run.
     pub initialised: BTreeSet<usize>,
@@ -78,6 +81,7 @@ impl<'a> Lowering<'a> {
             builder,
             constants: HashMap::new(),
             variables: BTreeMap::new(),
+            first_uses: FirstUses::default(),
             start: Vec::new(),
             initialised: BTreeSet::new(),
             callers: Vec::new(),
@@ -221,7 +225,7 @@ impl<'a> Lowering<'a> {
         let call =
             Call { operator, subgraph: graph, items: inputs.collect::<Result<_>>()?, updates: RefCell::default() };
         self.builder.origin = Some(Origin { place: (subgraph, position), name: table::name(operator.opcode).into() });
-        let results = match table::find(operator.opcode, self.options)? {
+        let results = match table::find(operator, self.options)? {
             Lower::One(lower) => lower(&mut self.builder, &call).map(|view| vec![Item::Tensor(view)]),
             Lower::Many(lower) => {
                 lower(&mut self.builder, &call).map(|views| views.into_iter().map(Item::Tensor).collect())

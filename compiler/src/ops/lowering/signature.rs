@@ -19,7 +19,7 @@ pub struct Signature<'a> {
     pub missing_shapes: Vec<usize>,
 }
 
-fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let names: Vec<_> = names.into_iter().take(40).map(|name| format!("`{}`", printable(name))).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }
@@ -143,6 +143,7 @@ fn port(name: &str, tensor: &Tensor, view: &View) -> Result<Port> {
 impl Lowering<'_> {
     pub(super) fn function(&mut self, signature: &Signature) -> Result<Function> {
         let graph = self.graph(signature.subgraph)?;
+        self.first_uses.begin_signature();
         let (mut inputs, mut outputs, mut items) = (Vec::new(), Vec::new(), Vec::new());
         for ((&index, name), dims) in graph.inputs.iter().zip(&signature.input_names).zip(&signature.input_shapes) {
             let view = self.builder.buffer(graph.tensors[index].dtype()?, dims)?;

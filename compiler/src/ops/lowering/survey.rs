@@ -58,7 +58,7 @@ impl Survey<'_> {
         }
         for (position, operator) in graph.operators.iter().enumerate() {
             let is_reached = !operator.inputs.iter().flatten().any(|input| lost.contains(input));
-            let failure = match table::find(operator.opcode, lowering.options) {
+            let failure = match table::find(operator, lowering.options) {
                 Err(refusal) => Some(refusal),
                 Ok(_) if !is_reached => None,
                 Ok(_) => match lowering.nested(|lowering| lowering.operator(subgraph, position, &mut items)) {

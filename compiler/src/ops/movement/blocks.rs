@@ -4,7 +4,6 @@
 
 use super::join::margins;
 use crate::ops::prelude::*;
-use crate::ops::quantized::zero_of;
 
 fn block_size(call: &Call) -> Result<usize> {
     let size = call.options::<options::BlockSize>()?.size;
@@ -39,7 +38,7 @@ pub fn space_to_batch(builder: &mut Builder, call: &Call) -> Result<View> {
     let block = block_shape(builder, call, &x)?;
     let mut all_margins = vec![(0, 0); x.rank()];
     all_margins[1..=block.len()].copy_from_slice(&margins(builder, call, 2, block.len())?);
-    let mut blocks = builder.pad(&x, &all_margins, &zero_of(&x)?)?;
+    let mut blocks = builder.pad(&x, &all_margins, &call.padding_value()?)?;
     for (index, &size) in block.iter().enumerate() {
         let axis = 2 * index + 1;
         ensure!(

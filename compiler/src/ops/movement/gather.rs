@@ -132,7 +132,7 @@ pub fn embedding_lookup(builder: &mut Builder, call: &Call) -> Result<View> {
     let [ids, table] = call.inputs()?;
     ids.shape::<1>()?;
     table.last_dim()?;
-    let table = if call.output_dtype()?.is_float() { table.hybrid() } else { table };
+    let table = if call.output_dtype()?.is_float() { table.hybrid()? } else { table };
     let rows = take(builder, &table, 0, &ids, 0)?;
     if call.output_dtype()? == table.dtype {
         return Ok(rows);

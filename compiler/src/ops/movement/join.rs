@@ -3,7 +3,6 @@
 use super::scatter::overwritten;
 use crate::ops::control::list;
 use crate::ops::prelude::*;
-use crate::ops::quantized::zero_of;
 
 /// The inputs at the output's scale.
 fn pieces(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
@@ -52,11 +51,7 @@ pub fn margins(builder: &Builder, call: &Call, input: usize, rank: usize) -> Res
 
 pub fn pad(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.view(0)?;
-    let value = match () {
-        () if call.has(2) => builder.read(&call.scalar(2)?),
-        () if call.is_complex(0) => Expr::int(0),
-        () => zero_of(&call.input(0)?)?,
-    };
+    let value = if call.has(2) { builder.read(&call.scalar(2)?) } else { call.padding_value()? };
     builder.pad(&x, &margins(builder, call, 1, x.rank())?, &value)
 }
 

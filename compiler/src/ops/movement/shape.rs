@@ -66,14 +66,28 @@ pub fn tile(builder: &mut Builder, call: &Call) -> Result<View> {
     builder.reshape(&repeated, &Vec::from_iter(x.dims.iter().zip(counts).map(|(dim, count)| dim * count)))
 }
 
+/// How many steps of `delta` lead from `start` to `limit` or past it, in the arithmetic of their type.
+fn steps_to(limit: Number, start: Number, delta: Number) -> Option<i64> {
+    let steps = match (limit, start, delta) {
+        (Number::F32(limit), Number::F32(start), Number::F32(delta)) => f64::from((limit - start) / delta),
+        _ if start.lane().is_float() => (limit.float() - start.float()) / delta.float(),
+        _ => {
+            let distance = i128::from(limit.int()) - i128::from(start.int());
+            let delta = i128::from(delta.int());
+            let approaches = delta != 0 && distance.signum() != -delta.signum();
+            return approaches
+                .then(|| distance.unsigned_abs().div_ceil(delta.unsigned_abs()).try_into().unwrap_or(i64::MAX));
+        }
+    };
+    (steps.is_finite() && steps >= 0.0).then_some(steps.ceil() as i64)
+}
+
 pub fn range(builder: &mut Builder, call: &Call) -> Result<View> {
     let dtype = call.view(0)?.dtype;
     let number = |input| builder.uniform(&call.scalar(input)?).ok_or_else(|| call.not_constant(input));
     let [start, limit, delta]: [Result<Number>; 3] = [0, 1, 2].map(number);
     let (start, limit, delta) = (start?, limit?, delta?);
-    let steps = (limit.float() - start.float()) / delta.float();
-    ensure!(steps.is_finite() && steps >= 0.0, "it never reaches its limit");
-    let len = lengths(&[if dtype == DType::F32 { (steps as f32).ceil() as i64 } else { steps.ceil() as i64 }])?[0];
+    let len = lengths(&[steps_to(limit, start, delta).ok_or_else(|| error!("it never reaches its limit"))?])?[0];
     let (add, mut next) = (Op::of(Op::ADD, start.lane()), start);
     let element = |_| {
         let after = add.evaluate(&[next, delta]).unwrap_or(next);

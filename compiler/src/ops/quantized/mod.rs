@@ -33,6 +33,11 @@ impl Affine {
         Ok(Self { dtype, scale, zero })
     }
 
+    /// The scale in double precision, in which the reference works out nearly every factor.
+    pub fn wide_scale(self) -> f64 {
+        self.scale.into()
+    }
+
     /// The stored integers of `tensor`, less the zero point.
     pub fn centred(self, builder: &Builder, tensor: &View) -> Expr {
         builder.read(tensor) - self.zero
@@ -56,6 +61,13 @@ impl Affine {
 /// What a tensor's zero is stored as.
 pub fn zero_of(tensor: &Tensor) -> Result<Expr> {
     Ok(Expr::int(if tensor.is_quantized() { tensor.affine()?.zero } else { 0 }))
+}
+
+/// Refuses a zero point where the reference takes it for zero, and so gives no answer worth having.
+pub fn require_no_zero_point(tensor: &Tensor, role: &str) -> Result<()> {
+    let mut zero_points = tensor.quantization.iter().flat_map(|quantization| &quantization.zero_points);
+    let Some(zero) = zero_points.find(|&&zero| zero != 0) else { return Ok(()) };
+    bail!("a zero point of {zero} is not supported for its {role}. Quantise symmetrically there")
 }
 
 /// The real numbers that a tensor stands for.

@@ -26,6 +26,16 @@ impl Multiplier {
         })
     }
 
+    /// What turns integers at the scale of `input` into integers at the scale of `output`.
+    pub fn between(input: Affine, output: Affine) -> Result<Self> {
+        Self::new(input.wide_scale() / output.wide_scale())
+    }
+
+    /// The same for products of integers at the scales of `left` and `right`.
+    pub fn of_product(left: Affine, right: Affine, output: Affine) -> Result<Self> {
+        Self::new(left.wide_scale() * right.wide_scale() / output.wide_scale())
+    }
+
     pub fn real(self) -> f64 {
         f64::from(self.mantissa) * 2_f64.powi(self.shift - 31)
     }

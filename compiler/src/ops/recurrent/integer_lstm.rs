@@ -2,10 +2,11 @@
 
 use super::gates::Gate;
 use super::lstm::{CELL, Cell, FORGET, INPUT, OUTPUT};
+use super::require_no_zero_points;
 use crate::ops::linear::dense::project;
 use crate::ops::normalize::{of_rows, times_inverse_sqrt};
 use crate::ops::prelude::*;
-use crate::ops::quantized::{Affine, I32_RANGE, Multiplier};
+use crate::ops::quantized::{Affine, I32_RANGE, Multiplier, require_no_zero_point};
 
 fn intermediate(call: &Call, index: usize) -> Result<Affine> {
     ensure!(call.operator.intermediates.len() == 5, "only the form with five intermediate tensors is supported");
@@ -56,6 +57,8 @@ pub fn step(
     memory: &Tensor,
     time_major: bool,
 ) -> Result<Vec<View>> {
+    require_no_zero_points(call, (1..=17).chain(20..=23), "weights")?;
+    require_no_zero_point(memory, "cell state")?;
     let (memory_type, hidden_type, output) =
         (memory.affine()?, intermediate(call, 4)?, sources[sources.len() - 1].affine()?);
     let exponent =

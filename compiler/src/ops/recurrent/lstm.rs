@@ -103,7 +103,7 @@ impl Cell {
         let gate = |builder: &mut Builder, gate: usize, cell: &Expr| {
             let mut sum = self.part(builder, &sums, gate);
             if let Some(peephole) = &self.peepholes[gate] {
-                sum = sum + real(builder, &peephole.hybrid())? * cell;
+                sum = sum + real(builder, &peephole.hybrid()?)? * cell;
             }
             if let (Some(norm), Some(bias)) = (&self.norms[gate], &self.biases[gate]) {
                 let (sum, count) = (builder.keep(&sum)?, norm.len() as i64);

@@ -6,6 +6,7 @@ pub mod lstm;
 pub mod rnn;
 
 use super::prelude::*;
+use super::quantized::require_no_zero_point;
 
 /// Runs `step` along the first axis of `sequences`. It gets a row of each and the state, and gives the next state.
 /// The result is the last state, and the first tensor of the state after each step.
@@ -105,6 +106,12 @@ fn require_settled_weights(call: &Call) -> Result<()> {
     let mut views = call.items.iter().skip(1).flatten().filter_map(Item::view);
     ensure!(views.all(|view| view.step == 0), "its weights change with each step of a loop");
     Ok(())
+}
+
+/// The integer kernels take these inputs, where present, for symmetric.
+fn require_no_zero_points(call: &Call, inputs: impl IntoIterator<Item = usize>, role: &str) -> Result<()> {
+    let mut present = inputs.into_iter().filter(|&input| call.has(input));
+    present.try_for_each(|input| require_no_zero_point(&call.input(input)?, role))
 }
 
 /// A variable input as `[batch, features]`.

@@ -1,6 +1,6 @@
 //! Plain recurrent layers, and SVDF.
 
-use super::{Direction, activate, both, require_settled_weights, save, scan, state};
+use super::{Direction, activate, both, require_no_zero_points, require_settled_weights, save, scan, state};
 use crate::ir::Number;
 use crate::ops::linear::dense::project;
 use crate::ops::prelude::*;
@@ -63,8 +63,10 @@ pub fn svdf(builder: &mut Builder, call: &Call) -> Result<View> {
     let newest = if x.dtype.is_float() {
         sums.value
     } else {
-        let multiplier = Multiplier::new(x.affine()?.scale * features.affine()?.scale / old.affine()?.scale)?;
+        let multiplier = Multiplier::of_product(x.affine()?, features.affine()?, old.affine()?)?;
         ensure!(old.dtype == DType::I16 && time.dtype == DType::I16, "its state and time weights must be i16");
+        require_no_zero_points(call, 1..=3, "weights")?;
+        require_no_zero_points(call, [4], "state")?;
         sums.rescale(builder, &vec![multiplier; features.dims[0]], 0, old.dtype.range())?
     };
     let kept = builder.reshape(&old, &[batch, filters, memory])?.slice(2, 1, memory - 1);
@@ -72,7 +74,7 @@ pub fn svdf(builder: &mut Builder, call: &Call) -> Result<View> {
     let recent = builder.concatenate(&[kept, newest], 2)?;
     save(builder, call, 4, &recent)?;
     let time = time.with_view(time.split_axis(0, rank));
-    let weights = if x.dtype.is_float() { quantized::real(builder, &time.hybrid())? } else { builder.read(&time) };
+    let weights = if x.dtype.is_float() { quantized::real(builder, &time.hybrid()?)? } else { builder.read(&time) };
     let mut terms = builder.read(&recent.split_axis(1, rank)) * weights;
     let fits = |unit: &[Number]| unit.iter().map(|weight| weight.int().abs()).sum::<i64>() < 1 << 16;
     if !x.dtype.is_float() && !builder.values(&time).is_some_and(|weights| weights.chunks(rank * memory).all(fits)) {
@@ -86,7 +88,7 @@ pub fn svdf(builder: &mut Builder, call: &Call) -> Result<View> {
     // The integer kernel has no activation; converters put a ReLU's range into the output's quantisation.
     ensure!(matches!(activation, Activation::None | Activation::Relu), "its activation is not supported with integers");
     let output = call.output_affine()?;
-    let result = Multiplier::new(old.affine()?.scale * time.affine()?.scale / output.scale)?.requantize(
+    let result = Multiplier::of_product(old.affine()?, time.affine()?, output)?.requantize(
         builder,
         &total,
         output,
