@@ -26,8 +26,12 @@ impl Array {
             DType::Bool => "b1".to_owned(),
             dtype => format!("{}{}", &dtype.to_string()[..1], dtype.size()),
         };
-        let dims =
-            calls.into_iter().chain(slot.dims[..slot.dims.len() - usize::from(slot.complex)].iter().copied()).collect();
+        let mut dims = Vec::from_iter(calls);
+        dims.extend(&slot.dims);
+        if slot.complex {
+            // The axis of the two parts.
+            dims.pop();
+        }
         Self { name: slot.name.clone(), code, dims, data }
     }
 
@@ -50,24 +54,20 @@ impl Array {
         let npyz::DType::Plain(kind) = header.dtype() else { bail!("it is a structured array") };
         let size = kind.num_bytes().filter(|&size| size > 0).context("it holds Python objects")?;
         let dims = Vec::from_iter(header.shape().iter().map(|&dim| dim as usize));
-        let (bytes, mut data) = (dims.iter().fold(size, |bytes, &dim| bytes.saturating_mul(dim)), Vec::new());
+        let bytes = dims.iter().fold(size, |bytes, &dim| bytes.saturating_mul(dim));
+        let mut data = Vec::new();
         ensure!(reader.take(bytes as u64).read_to_end(&mut data)? == bytes, "it is truncated");
         let code = kind.to_string()[1..].to_owned();
         if kind.endianness() == Endianness::Big {
-            data.chunks_mut(if code.starts_with('c') { size / 2 } else { size }).for_each(<[u8]>::reverse);
+            let number_size = if code.starts_with('c') { size / 2 } else { size };
+            data.chunks_mut(number_size).for_each(<[u8]>::reverse);
         }
         if code == "b1" {
             // numpy takes any byte but zero for true, and in Rust only 1 is valid.
             data.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }
         if header.order() == Order::Fortran {
-            let source = |index: usize| {
-                let axes = dims.iter().zip(header.strides()).rev();
-                size * axes
-                    .fold((0, index), |(at, rest), (&dim, &stride)| (at + rest % dim * stride as usize, rest / dim))
-                    .0
-            };
-            data = (0..bytes / size).flat_map(|index| &data[source(index)..][..size]).copied().collect();
+            data = to_row_major(&data, size, &dims, header.strides());
         }
         Ok(Self { name: name.to_owned(), code, dims, data })
     }
@@ -84,9 +84,25 @@ impl Array {
     }
 }
 
+/// Reorders elements of `size` bytes that lie `strides` elements apart along each axis.
+fn to_row_major(data: &[u8], size: usize, dims: &[usize], strides: &[u64]) -> Vec<u8> {
+    let mut reordered = Vec::with_capacity(data.len());
+    for index in 0..data.len() / size {
+        let mut source = 0;
+        let mut outer_index = index;
+        for (&dim, &stride) in dims.iter().zip(strides).rev() {
+            source += outer_index % dim * stride as usize;
+            outer_index /= dim;
+        }
+        reordered.extend_from_slice(&data[source * size..][..size]);
+    }
+    reordered
+}
+
 pub fn read(path: &Path) -> Result<Vec<Array>> {
     let read = || {
-        let (mut file, mut magic) = (BufReader::new(File::open(path)?), [0; 2]);
+        let mut file = BufReader::new(File::open(path)?);
+        let mut magic = [0; 2];
         file.read_exact(&mut magic).context("it is empty")?;
         file.rewind()?;
         if magic != *b"PK" {
@@ -138,7 +154,8 @@ pub fn matched<'a>(role: &str, slots: &[Slot], arrays: &'a [Array]) -> Result<Ve
     let named = |name: &str| arrays.iter().find(|array| array.name == name);
     let find =
         |(index, key): (usize, &String)| named(key).or(named(&slots[index].field)).or(named(&format!("arr_{index}")));
-    match (keys(names()).iter().enumerate().map(find).collect(), arrays) {
+    let one_for_each_slot = keys(names()).iter().enumerate().map(find).collect();
+    match (one_for_each_slot, arrays) {
         (Some(arrays), _) => Ok(arrays),
         (None, [only]) if slots.len() == 1 => Ok(vec![only]),
         _ => bail!(
@@ -154,7 +171,8 @@ pub fn fitted<'a>(role: &str, slots: &[Slot], arrays: &'a [Array], calls: Option
     let arrays = matched(role, slots, arrays)?;
     for (slot, array) in slots.iter().zip(&arrays) {
         let like = Array::like(slot, calls, Vec::new());
-        let (expected, found) = (like.signature(), array.signature());
+        let expected = like.signature();
+        let found = array.signature();
         let is_sequence = calls.is_none() && array.dims.get(1..) == Some(&like.dims);
         let hint = if is_sequence { ". If its first axis counts calls, pass --sequence" } else { "" };
         ensure!(

@@ -1,6 +1,6 @@
 //! `extern "C"` entry points for a model's crate, and their header.
 
-use crate::program::element_type;
+use crate::slots::{element_type, elements_of, members};
 use tflite_aot_compiler::{Compiled, DType, Method, Slot};
 
 /// Statuses other than zero, by their number less one.
@@ -25,15 +25,74 @@ fn c_type(dtype: DType) -> String {
     }
 }
 
-/// Inputs and then outputs, each with its role and its name as a parameter.
-fn parameters(method: &Method) -> impl Iterator<Item = (bool, String, &Slot)> {
-    let inputs = method.inputs.iter().map(|slot| (true, format!("in_{}", slot.field), slot));
-    inputs.chain(method.outputs.iter().map(|slot| (false, format!("out_{}", slot.field), slot)))
+/// An input or an output, as a pointer that an entry point takes.
+struct Parameter<'a> {
+    name: String,
+    is_input: bool,
+    slot: &'a Slot,
+    /// The tensor that it is copied to or from, as an expression in the entry point.
+    tensor: String,
+}
+
+/// Inputs and then outputs.
+fn parameters(method: &Method) -> Vec<Parameter<'_>> {
+    let mut parameters = Vec::new();
+    for (slot, tensor) in method.inputs.iter().zip(members("places", &method.inputs)) {
+        parameters.push(Parameter { name: format!("in_{}", slot.field), is_input: true, slot, tensor });
+    }
+    for (slot, tensor) in method.outputs.iter().zip(members("outputs", &method.outputs)) {
+        parameters.push(Parameter { name: format!("out_{}", slot.field), is_input: false, slot, tensor });
+    }
+    parameters
+}
+
+impl Parameter<'_> {
+    fn in_c(&self) -> String {
+        let qualifier = if self.is_input { "const " } else { "" };
+        format!(", {qualifier}{} *{}", c_type(self.slot.dtype), self.name)
+    }
+
+    fn in_rust(&self) -> String {
+        let qualifier = if self.is_input { "const" } else { "mut" };
+        format!(", {}: *{qualifier} {}", self.name, element_type(self.slot))
+    }
+
+    /// The header's macros for its length and quantisation.
+    fn constants(&self, function: &str) -> String {
+        let stem = format!("{function}_{}", self.name).to_uppercase();
+        let mut text = format!("#define {stem}_LEN {} /* {:?} */\n", elements_of(self.slot), self.slot.dims);
+        if let Some((scale, zero_point)) = self.slot.quantization {
+            text += &format!("#define {stem}_SCALE {scale:e}f\n#define {stem}_ZERO_POINT ({zero_point})\n");
+        }
+        text
+    }
+
+    fn copy_statement(&self) -> String {
+        let Self { name, tensor, .. } = self;
+        let len = elements_of(self.slot);
+        if self.is_input {
+            format!("        core::ptr::copy({name}, {tensor}.flat_mut().as_mut_ptr(), {len});\n")
+        } else {
+            format!("        core::ptr::copy({tensor}.flat().as_ptr(), {name}, {len});\n")
+        }
+    }
 }
 
 impl CApi<'_> {
     fn alignment(&self) -> usize {
         if self.is_bare_metal { 8 } else { 64 }
+    }
+
+    fn declaration(&self, method: &Method) -> String {
+        let prefix = self.prefix;
+        let function = format!("{prefix}_{}", method.name);
+        let parameters = parameters(method);
+        let constants = String::from_iter(parameters.iter().map(|parameter| parameter.constants(&function)));
+        let signature = String::from_iter(parameters.iter().map(Parameter::in_c));
+        format!(
+            "\n{constants}/* Returns 0, or one of the statuses above. Tensors are in row-major order. */\n\
+             int32_t {function}({prefix}_t *model{signature});\n"
+        )
     }
 
     pub fn header(&self) -> String {
@@ -43,32 +102,7 @@ impl CApi<'_> {
         let bytes = self.compiled.report().arena_bytes;
         let statuses =
             String::from_iter(STATUSES.iter().zip(1..).map(|(name, code)| format!("#define {upper}_{name} {code}\n")));
-        let declaration = |method: &Method| {
-            let stem = format!("{prefix}_{}", method.name);
-            let constants = |(_, name, slot): (bool, String, &Slot)| {
-                let name = format!("{stem}_{name}").to_uppercase();
-                let quantization = slot.quantization.map(|(scale, zero)| {
-                    format!("#define {name}_SCALE {scale:e}f\n#define {name}_ZERO_POINT ({zero})\n")
-                });
-                format!(
-                    "#define {name}_LEN {} /* {:?} */\n{}",
-                    slot.dims.iter().product::<usize>(),
-                    slot.dims,
-                    quantization.unwrap_or_default()
-                )
-            };
-            let parameter = |(is_input, name, slot): (bool, String, &Slot)| {
-                format!(", {}{} *{name}", if is_input { "const " } else { "" }, c_type(slot.dtype))
-            };
-            let (constants, parameters) = (
-                String::from_iter(parameters(method).map(constants)),
-                String::from_iter(parameters(method).map(parameter)),
-            );
-            format!(
-                "\n{constants}/* Returns 0, or one of the statuses above. Tensors are in row-major order. */\nint32_t {stem}({prefix}_t *model{parameters});\n"
-            )
-        };
-        let declarations = String::from_iter(self.compiled.api().methods.iter().map(declaration));
+        let declarations = String::from_iter(self.compiled.api().methods.iter().map(|method| self.declaration(method)));
         format!(
             r#"/* Generated by tflite-aot. Edits will be lost. */
 #ifndef {upper}_H
@@ -102,42 +136,26 @@ int32_t {prefix}_init({prefix}_t *model);
     }
 
     fn entry_point(&self, method: &Method) -> String {
-        let parameter = |(is_input, name, slot): (bool, String, &Slot)| {
-            format!(", {name}: *{} {}", if is_input { "const" } else { "mut" }, element_type(slot))
-        };
-        let signature = String::from_iter(parameters(method).map(parameter));
-        let checks = String::from_iter(
-            parameters(method)
-                .filter(|(.., slot)| !slot.dims.contains(&0))
-                .map(|(_, name, _)| format!(" || is_bad({name})")),
-        );
-        let copies = |inputs: bool, slots: &[Slot], whole: &str| {
-            let copy = |(_, name, slot): (bool, String, &Slot)| {
-                let (place, len) = (
-                    if slots.len() == 1 { whole.to_owned() } else { format!("{whole}.{}", slot.field) },
-                    slot.dims.iter().product::<usize>(),
-                );
-                let (from, to) = if inputs {
-                    (name, format!("{place}.flat_mut().as_mut_ptr()"))
-                } else {
-                    (format!("{place}.flat().as_ptr()"), name)
-                };
-                format!("        core::ptr::copy({from}, {to}, {len});\n")
-            };
-            String::from_iter(
-                parameters(method)
-                    .filter(|(is_input, _, slot)| *is_input == inputs && !slot.dims.contains(&0))
-                    .map(copy),
-            )
-        };
-        let (inputs, outputs) = (copies(true, &method.inputs, "places"), copies(false, &method.outputs, "outputs"));
-        let call = match (method.in_place(), method.can_fail) {
-            (in_place, true) => format!(
-                "match model.{in_place}() {{\n            Ok(outputs) => outputs,\n            Err(error) => return status(error),\n        }}"
-            ),
-            (in_place, false) => format!("model.{in_place}()"),
-        };
-        let (Self { name, prefix, .. }, function, accessor) = (self, &method.name, method.accessor());
+        let mut parameters = parameters(method);
+        let signature = String::from_iter(parameters.iter().map(Parameter::in_rust));
+        // The pointer to an empty tensor may be anything.
+        parameters.retain(|parameter| elements_of(parameter.slot) > 0);
+        let checks = String::from_iter(parameters.iter().map(|parameter| format!(" || is_bad({})", parameter.name)));
+        let (inputs, outputs): (Vec<_>, Vec<_>) = parameters.iter().partition(|parameter| parameter.is_input);
+        let copies_in = String::from_iter(inputs.into_iter().map(Parameter::copy_statement));
+        let copies_out = String::from_iter(outputs.into_iter().map(Parameter::copy_statement));
+        let mut call = format!("model.{}()", method.in_place());
+        if method.can_fail {
+            call = format!(
+                "match {call} {{
+            Ok(outputs) => outputs,
+            Err(error) => return status(error),
+        }}"
+            );
+        }
+        let Self { name, prefix, .. } = self;
+        let function = &method.name;
+        let accessor = method.accessor();
         format!(
             r#"
 #[unsafe(no_mangle)]
@@ -149,8 +167,8 @@ unsafe extern "C" fn {prefix}_{function}(model: *mut crate::{name}{signature}) -
     unsafe {{
         let model = &mut *model;
         let places = model.{accessor}();
-{inputs}        let outputs = {call};
-{outputs}    }}
+{copies_in}        let outputs = {call};
+{copies_out}    }}
     0
 }}
 "#
@@ -158,7 +176,8 @@ unsafe extern "C" fn {prefix}_{function}(model: *mut crate::{name}{signature}) -
     }
 
     pub fn source(&self) -> String {
-        let (Self { name, prefix, .. }, methods) = (self, &self.compiled.api().methods);
+        let Self { name, prefix, .. } = self;
+        let methods = &self.compiled.api().methods;
         let entry_points = String::from_iter(methods.iter().map(|method| self.entry_point(method)));
         let alignment = self.alignment();
         format!(

@@ -1,6 +1,6 @@
 //! Builds programs with the flags of `cargo build --release`, and keeps them.
 //!
-//! Cargo builds the runtime once. Each model then needs one call of rustc, and no lock.
+//! The runtime and the harness are built once. Each model then needs one call of rustc, and no lock.
 
 use crate::package::{self, Files};
 use anyhow::{Context, Result, ensure};
@@ -56,8 +56,8 @@ fn flags_in(variable: &str) -> Vec<String> {
 }
 
 fn folder() -> Result<PathBuf> {
-    let folder =
-        std::env::var_os("TFLITE_AOT_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("tflite-aot")));
+    let chosen = std::env::var_os("TFLITE_AOT_CACHE").map(PathBuf::from);
+    let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("tflite-aot")));
     let folder = std::path::absolute(folder.context("there is no cache folder: set TFLITE_AOT_CACHE")?)?;
     fs::create_dir_all(folder.join("programs")).with_context(|| format!("cannot create {}", folder.display()))?;
     Ok(folder)
@@ -79,39 +79,62 @@ fn tool(command: &mut Command) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-/// The folder with the runtime's library.
-fn runtime(cache: &Path, toolchain: &Toolchain) -> Result<PathBuf> {
-    let mut files = package::runtime("tflite-aot-runtime");
-    files[0].1.extend(b"\n[workspace]\n");
+/// The folder with the libraries that programs link: the runtime, and on the host the harness.
+fn libraries(cache: &Path, toolchain: &Toolchain) -> Result<PathBuf> {
+    let mut files = package::runtime("tflite-aot-runtime", "\n[workspace]\n");
+    files.push(("harness.rs".into(), include_bytes!("harness/library.rs.in").into()));
     let version = tool(Command::new("rustc").arg("-vV").current_dir(cache))?;
-    let folder = cache.join(format!("runtime-{}", digest(&(&files, version, toolchain))));
-    let (lock, done) = (File::create(folder.with_extension("lock"))?, folder.join("built"));
+    let source = cache.join(format!("runtime-{}", digest(&(&files, version, toolchain))));
+    let libraries = source.join("target").join(toolchain.target.as_deref().unwrap_or_default()).join("release");
+
+    let lock = File::create(source.with_extension("lock"))?;
     lock.lock()?;
+    let done = source.join("built");
     if !done.exists() {
-        write_files(&folder, &files)?;
-        let mut cargo = Command::new("cargo");
-        cargo.args(["build", "--release", "--quiet", "--target-dir", "target"]).current_dir(&folder);
-        cargo.args(toolchain.threads.then_some("--features=threads")).args(toolchain.target_flag());
-        if let Some(target) = &toolchain.target {
-            let libraries =
-                tool(Command::new("rustc").args(["--print", "target-libdir", "--target", target]).current_dir(cache))?;
-            ensure!(
-                Path::new(String::from_utf8(libraries)?.trim()).exists(),
-                "the target is not installed: run `rustup target add {target}`"
-            );
+        write_files(&source, &files)?;
+        build_runtime(&source, toolchain)?;
+        if toolchain.target.is_none() {
+            let arguments = ["harness.rs", "--crate-type=rlib", "--out-dir"];
+            tool(rustc(toolchain, &libraries).args(arguments).arg(&libraries).current_dir(&source))?;
         }
-        tool(cargo.env("CARGO_ENCODED_RUSTFLAGS", toolchain.flags.join("\x1f")).env_remove("CARGO_BUILD_TARGET"))?;
         File::create(done)?;
     }
-    Ok(folder.join("target").join(toolchain.target.as_deref().unwrap_or_default()).join("release"))
+    Ok(libraries)
+}
+
+fn build_runtime(source: &Path, toolchain: &Toolchain) -> Result<()> {
+    if let Some(target) = &toolchain.target {
+        let printed =
+            tool(Command::new("rustc").args(["--print=target-libdir", "--target", target]).current_dir(source))?;
+        let is_installed = Path::new(String::from_utf8(printed)?.trim()).exists();
+        ensure!(is_installed, "the target is not installed: run `rustup target add {target}`");
+    }
+    let mut cargo = Command::new("cargo");
+    cargo.args(["build", "--release", "--quiet", "--target-dir", "target"]).current_dir(source);
+    cargo.args(toolchain.threads.then_some("--features=threads")).args(toolchain.target_flag());
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", toolchain.flags.join("\x1f")).env_remove("CARGO_BUILD_TARGET");
+    tool(&mut cargo).map(drop)
+}
+
+/// rustc as `cargo build --release` calls it, for a crate that uses the runtime.
+fn rustc(toolchain: &Toolchain, libraries: &Path) -> Command {
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--edition=2024", "-Copt-level=3", "-Cembed-bitcode=no", "-Cstrip=debuginfo"]);
+    rustc.args(toolchain.target_flag()).args(&toolchain.flags);
+    rustc.arg("-L").arg(libraries.join("deps")).arg(extern_flag(libraries, "tflite_aot_runtime"));
+    rustc
+}
+
+fn extern_flag(libraries: &Path, name: &str) -> String {
+    format!("--extern={name}={}", libraries.join(format!("lib{name}.rlib")).display())
 }
 
 /// The program whose `main.rs` is among `files`.
 pub fn build(files: &Files, toolchain: &Toolchain) -> Result<PathBuf> {
     let _progress = crate::progress::start("Building the generated code");
     let cache = folder()?;
-    let runtime = runtime(&cache, toolchain)?;
-    let program = cache.join("programs").join(format!("{}{EXE_SUFFIX}", digest(&(files, &runtime))));
+    let libraries = libraries(&cache, toolchain)?;
+    let program = cache.join("programs").join(format!("{}{EXE_SUFFIX}", digest(&(files, &libraries))));
     if let Ok(file) = File::open(&program) {
         // Only the order of eviction depends on it.
         let _ = file.set_modified(SystemTime::now());
@@ -119,23 +142,10 @@ pub fn build(files: &Files, toolchain: &Toolchain) -> Result<PathBuf> {
     }
     let scratch = tempfile::tempdir_in(&cache)?;
     write_files(scratch.path(), files)?;
-    let mut rustc = Command::new("rustc");
-    rustc.args([
-        "main.rs",
-        "-o",
-        "program",
-        "--edition=2024",
-        "-Copt-level=3",
-        "-Cembed-bitcode=no",
-        "-Cstrip=debuginfo",
-    ]);
-    rustc.args(toolchain.target_flag()).args(&toolchain.flags).args(&toolchain.link_flags);
-    rustc.arg("-L").arg(runtime.join("deps")).arg("--extern");
-    tool(
-        rustc
-            .arg(format!("tflite_aot_runtime={}", runtime.join("libtflite_aot_runtime.rlib").display()))
-            .current_dir(&scratch),
-    )?;
+    let mut rustc = rustc(toolchain, &libraries);
+    rustc.args(["main.rs", "-o", "program"]).args(&toolchain.link_flags).current_dir(&scratch);
+    rustc.args(toolchain.target.is_none().then(|| extern_flag(&libraries, "harness")));
+    tool(&mut rustc)?;
     evict(&cache.join("programs"))?;
     fs::rename(scratch.path().join("program"), &program)?;
     Ok(program)

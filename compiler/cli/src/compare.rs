@@ -35,6 +35,11 @@ impl Value {
     }
 }
 
+fn sign_extended(bits: u64, bytes: usize) -> i128 {
+    let unused_bits = 128 - 8 * bytes;
+    i128::from(bits) << unused_bits >> unused_bits
+}
+
 /// A complex number is two values.
 fn values(array: &Array) -> impl Iterator<Item = Value> {
     let (kind, size) = if array.code == "c8" { ("f", "4") } else { array.code.split_at(1) };
@@ -45,7 +50,7 @@ fn values(array: &Array) -> impl Iterator<Item = Value> {
             ("f", 2) => Value::Float(Scalar.decode_f16(bits as i32).into()),
             ("f", 4) => Value::Float(f32::from_bits(bits as u32).into()),
             ("f", _) => Value::Float(f64::from_bits(bits)),
-            ("i", _) => Value::Integer(i128::from(bits) << (128 - 8 * size) >> (128 - 8 * size)),
+            ("i", _) => Value::Integer(sign_extended(bits, size)),
             _ => Value::Integer(bits.into()),
         }
     })
@@ -66,24 +71,46 @@ fn rounded(error: f64) -> String {
     if error.fract() == 0.0 && error < 1e6 { error.to_string() } else { format!("{error:.2e}") }
 }
 
+/// One value of an output, beside the one that is expected.
+struct Difference {
+    index: usize,
+    found: Value,
+    wanted: Value,
+    error: f64,
+}
+
+fn differences(output: &Array, expected: &Array) -> impl Iterator<Item = Difference> {
+    let pairs = values(output).zip(values(expected)).enumerate();
+    pairs.map(|(index, (found, wanted))| Difference { index, found, wanted, error: found.distance(wanted) })
+}
+
+/// Writes the output's row of the table, and tells whether it is within `tolerance`.
+fn write_row(table: &mut impl Write, output: &Array, expected: &Array, tolerance: f64) -> Result<bool> {
+    let worst = differences(output, expected).reduce(|worst, next| if next.error > worst.error { next } else { worst });
+    let largest_error = worst.as_ref().map_or(0.0, |worst| worst.error);
+    write!(table, "{}\t{}\t{}\t", printable(&output.name), rounded(largest_error), rounded(tolerance))?;
+    let Some(worst) = worst.filter(|worst| worst.error > tolerance) else {
+        writeln!(table, "ok")?;
+        return Ok(true);
+    };
+    let wrong = differences(output, expected).filter(|difference| difference.error > tolerance).count();
+    let all = values(output).count();
+    let at = coordinates(output, worst.index);
+    writeln!(table, "{wrong} of {all} differ; at {at:?} it is {}, not {}", worst.found.text(), worst.wanted.text())?;
+    Ok(false)
+}
+
 /// Prints a row for each output, and fails if any is out of tolerance. The arrays agree in type and shape.
 pub fn check(outputs: &[Array], expected: &[&Array], tolerance: Option<f64>) -> Result<()> {
-    let (mut table, mut differing) = (TabWriter::new(std::io::stdout().lock()), Vec::new());
+    let mut table = TabWriter::new(std::io::stdout().lock());
     writeln!(table, "output\tlargest error\ttolerance\tresult")?;
+    let mut differing = Vec::new();
     for (output, expected) in outputs.iter().zip(expected) {
-        let (name, tolerance) = (printable(&output.name), tolerance.unwrap_or_else(|| default_tolerance(expected)));
-        let pairs =
-            || values(output).zip(values(expected)).map(|(found, wanted)| (found.distance(wanted), found, wanted));
-        let worst = pairs().enumerate().reduce(|worst, next| if next.1.0 > worst.1.0 { next } else { worst });
-        write!(table, "{name}\t{}\t{}\t", rounded(worst.map_or(0.0, |worst| worst.1.0)), rounded(tolerance))?;
-        let Some((index, (_, found, wanted))) = worst.filter(|worst| worst.1.0 > tolerance) else {
-            writeln!(table, "ok")?;
-            continue;
-        };
-        let (wrong, all) = (pairs().filter(|pair| pair.0 > tolerance).count(), pairs().count());
-        let (at, found, wanted) = (coordinates(output, index), found.text(), wanted.text());
-        writeln!(table, "{wrong} of {all} differ; at {at:?} it is {found}, not {wanted}")?;
-        differing.push(format!("`{name}`"));
+        let tolerance = tolerance.unwrap_or_else(|| default_tolerance(expected));
+        let passes = write_row(&mut table, output, expected, tolerance)?;
+        if !passes {
+            differing.push(format!("`{}`", printable(&output.name)));
+        }
     }
     // The verdict comes first: it must reach the exit status even if nobody reads the table.
     let printed = table.flush();

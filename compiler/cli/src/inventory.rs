@@ -30,14 +30,17 @@ pub fn update(folder: &Path, mut files: Files) -> Result<()> {
         );
     }
     let new = BTreeSet::from_iter(files.iter().map(|(path, contents)| line(path, contents)));
-    let paths = old.iter().filter_map(|line| Some(Path::new(line.split_once(' ')?.1)));
+    let old_paths = old.iter().filter_map(|line| Some(Path::new(line.split_once(' ')?.1)));
     let is_inside = |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(_)));
-    let stale = Vec::from_iter(paths.filter(is_inside).filter(|path| files.iter().all(|file| file.0 != *path)));
+    let is_dropped = |old_path: &&Path| files.iter().all(|(path, _)| path != old_path);
+    let stale = Vec::from_iter(old_paths.filter(is_inside).filter(is_dropped));
 
     // Both generations are listed while they are replaced, so that the next run can finish an interrupted one.
     let text = |lines: &BTreeSet<String>| String::from_iter(lines.iter().map(|line| format!("{line}\n"))).into_bytes();
     files.insert(0, (INVENTORY.into(), text(&(&old | &new))));
     write_files(folder, &files)?;
-    stale.into_iter().filter(|path| is_ours(path)).try_for_each(|path| fs::remove_file(folder.join(path)))?;
+    for path in stale.into_iter().filter(|path| is_ours(path)) {
+        fs::remove_file(folder.join(path))?;
+    }
     Ok(write_files(folder, &[(INVENTORY.into(), text(&new))])?)
 }

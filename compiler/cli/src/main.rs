@@ -12,6 +12,7 @@ mod package;
 mod program;
 mod progress;
 mod report;
+mod slots;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};

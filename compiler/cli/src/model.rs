@@ -47,11 +47,8 @@ fn parse_shape(text: &str) -> Result<(Input, Vec<usize>), &'static str> {
 
 impl Model {
     pub fn cpu(&self) -> Option<&str> {
-        self.cpu.as_deref().or(self
-            .target
-            .as_ref()
-            .filter(|triple| triple.starts_with("thumbv8m.main"))
-            .map(|_| "cortex-m55"))
+        let is_armv8m = self.target.as_ref().is_some_and(|triple| triple.starts_with("thumbv8m.main"));
+        self.cpu.as_deref().or(is_armv8m.then_some("cortex-m55"))
     }
 
     pub fn compile(&self, adjust: impl FnOnce(&mut Options)) -> Result<Compiled> {

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use include_dir::{Dir, DirEntry};
-
 use std::path::{Path, PathBuf};
 use tflite_aot_compiler::{Compiled, Context};
 
@@ -10,31 +9,35 @@ use tflite_aot_compiler::{Compiled, Context};
 pub type Files = Vec<(PathBuf, Vec<u8>)>;
 
 /// The runtime as a package of the given name, whose library is `tflite_aot_runtime`.
-pub fn runtime(package: &str) -> Files {
-    fn collect(dir: &Dir, files: &mut Files) {
-        for entry in dir.entries() {
-            match entry {
-                DirEntry::Dir(dir) => collect(dir, files),
-                DirEntry::File(file) => files.push((Path::new("src").join(file.path()), file.contents().to_vec())),
-            }
-        }
-    }
-    let (manifest, version) = (tflite_aot_runtime::MANIFEST, env!("CARGO_PKG_VERSION"));
-    // The features and the dependencies come last, both as written and as Cargo rewrites them for a registry.
-    let sections = manifest.split("\n[").filter(|section| {
-        section.starts_with("features") || section.lines().next().is_some_and(|title| title.contains("dependencies"))
-    });
-    let sections = String::from_iter(
-        sections.filter(|section| !section.starts_with("dev-")).map(|section| format!("\n[{section}")),
-    );
+pub fn runtime(package: &str, end_of_manifest: &str) -> Files {
+    let version = env!("CARGO_PKG_VERSION");
+    let sections = features_and_dependencies(tflite_aot_runtime::MANIFEST);
     let manifest = format!(
         "[package]\nname = \"{package}\"\nversion = \"{version}\"\nedition = \"2024\"\nlicense = \"MIT OR Apache-2.0\"\n\n\
-         [lib]\nname = \"tflite_aot_runtime\"\ndoctest = false\n{sections}"
+         [lib]\nname = \"tflite_aot_runtime\"\ndoctest = false\n{sections}{end_of_manifest}"
     );
     let mut files =
         vec![("Cargo.toml".into(), manifest.into()), ("build.rs".into(), tflite_aot_runtime::BUILD_SCRIPT.into())];
-    collect(&tflite_aot_runtime::SOURCE, &mut files);
+    add_sources(&tflite_aot_runtime::SOURCE, &mut files);
     files
+}
+
+/// Those sections of a manifest, both as it is written and as Cargo rewrites it for a registry.
+fn features_and_dependencies(manifest: &str) -> String {
+    let is_wanted = |section: &&str| {
+        let title = section.lines().next().unwrap_or_default();
+        title.starts_with("features") || (title.contains("dependencies") && !title.starts_with("dev-"))
+    };
+    manifest.split("\n[").filter(is_wanted).map(|section| format!("\n[{section}")).collect()
+}
+
+fn add_sources(folder: &Dir, files: &mut Files) {
+    for entry in folder.entries() {
+        match entry {
+            DirEntry::Dir(inner) => add_sources(inner, files),
+            DirEntry::File(file) => files.push((Path::new("src").join(file.path()), file.contents().to_vec())),
+        }
+    }
 }
 
 /// Weights, and then `model.rs`, which declares the type `name`.

@@ -3,26 +3,19 @@
 use crate::arrays::{self, listed};
 use crate::cache::{self, Toolchain};
 use crate::model::Model;
+use crate::slots::{bytes_of, members};
 use crate::{emulated, package};
 use anyhow::{Context, Result, ensure};
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
-use tflite_aot_compiler::{Compiled, DType, Method, Slot};
+use tflite_aot_compiler::{Compiled, Method, Slot};
 
 /// The inputs of one or more calls.
 pub struct Calls {
     pub count: usize,
     /// Call after call, and within each the inputs in order.
     pub bytes: Vec<u8>,
-}
-
-pub fn bytes_of(slot: &Slot) -> usize {
-    slot.dims.iter().product::<usize>() * slot.dtype.size()
-}
-
-pub fn element_type(slot: &Slot) -> String {
-    if slot.dtype == DType::F16 { "F16".to_owned() } else { slot.dtype.to_string() }
 }
 
 impl Calls {
@@ -33,18 +26,18 @@ impl Calls {
     /// With `sequence`, the first axis of each array counts calls.
     pub fn read(path: &Path, method: &Method, sequence: bool) -> Result<Self> {
         let arrays = arrays::read(path)?;
-        let first = arrays::matched("input", &method.inputs, &arrays)?.first().and_then(|array| array.dims.first());
-        let calls = sequence.then(|| first.copied().unwrap_or(1));
-        let arrays = arrays::fitted("input", &method.inputs, &arrays, calls)?;
-        let count = calls.unwrap_or(1);
-        let call = |call: usize| {
-            method
-                .inputs
-                .iter()
-                .zip(&arrays)
-                .map(move |(slot, array)| &array.data[call * bytes_of(slot)..][..bytes_of(slot)])
-        };
-        Ok(Self { count, bytes: Vec::from_iter((0..count).flat_map(call)).concat() })
+        let matched = arrays::matched("input", &method.inputs, &arrays)?;
+        let first_axis = matched.first().and_then(|array| array.dims.first());
+        let count = if sequence { first_axis.copied().unwrap_or(1) } else { 1 };
+        let arrays = arrays::fitted("input", &method.inputs, &arrays, sequence.then_some(count))?;
+        let mut bytes = Vec::new();
+        for call in 0..count {
+            for (slot, array) in method.inputs.iter().zip(&arrays) {
+                let size = bytes_of(slot);
+                bytes.extend_from_slice(&array.data[call * size..][..size]);
+            }
+        }
+        Ok(Self { count, bytes })
     }
 }
 
@@ -59,37 +52,27 @@ pub fn method(compiled: &Compiled) -> Result<&Method> {
 
 /// The part of the harness that knows the model's types.
 fn glue(method: &Method) -> String {
-    let types = String::from_iter(method.inputs.iter().map(|slot| format!("Vec<{}>,", element_type(slot))));
-    let received = String::from_iter(
-        method.inputs.iter().map(|slot| format!("receive({}),", slot.dims.iter().product::<usize>())),
-    );
-    let input = |index: usize| format!("Tensor::from_flat(&inputs.{index}).unwrap()");
+    let input_bytes = Vec::from_iter(method.inputs.iter().map(bytes_of));
+    let input = |index: usize| format!("unsafe {{ inputs[{index}].tensor() }}");
     let argument = match method.inputs.len() {
         0 => String::new(),
         1 => input(0),
         _ => {
-            let fields = String::from_iter(
-                method.inputs.iter().enumerate().map(|(index, slot)| format!("{}: {},", slot.field, input(index))),
-            );
+            let field = |(index, slot): (usize, &Slot)| format!("{}: {},", slot.field, input(index));
+            let fields = String::from_iter(method.inputs.iter().enumerate().map(field));
             format!("Model{}Inputs {{ {fields} }}", method.type_infix)
         }
     };
-    let output = |slot: &Slot| {
-        if method.outputs.len() == 1 {
-            "send(outputs.flat(), to);".to_owned()
-        } else {
-            format!("send(outputs.{}.flat(), to);", slot.field)
-        }
-    };
-    let (sent, name, fallible) =
-        (String::from_iter(method.outputs.iter().map(output)), &method.name, if method.can_fail { "?" } else { "" });
+    let sends = String::from_iter(members("results", &method.outputs).map(|result| format!("outputs.send({result});")));
+    let name = &method.name;
+    let question_mark = if method.can_fail { "?" } else { "" };
     format!(
-        "type Inputs = ({types});
-        fn inputs() -> Inputs {{ ({received}) }}
+        "const INPUT_BYTES: &[usize] = &{input_bytes:?};
         #[inline(never)]
-        fn call(model: &mut Model, inputs: &Inputs, to: &mut Option<Vec<u8>>) -> Result<(), Error> {{
-            let outputs = model.{name}({argument}){fallible};
-            {sent}
+        fn call(model: &mut Model, inputs: &[Input], outputs: &mut Outputs) -> Result<(), Error> {{
+            // SAFETY: the command sends valid tensors, of the sizes above.
+            let results = model.{name}({argument}){question_mark};
+            {sends}
             Ok(())
         }}"
     )
@@ -101,12 +84,14 @@ pub fn execute(model: &Model, compiled: &Compiled, mode: &str, calls: &Calls) ->
         return Ok(emulated::run(model, triple, compiled, calls)?.outputs);
     }
     let mut files = package::model(compiled, "Model")?;
-    files.push(("main.rs".into(), include_bytes!("harness.rs.in").into()));
+    files.push(("main.rs".into(), include_bytes!("harness/main.rs.in").into()));
     files.push(("call.rs".into(), glue(method(compiled)?).into()));
+    let program = cache::build(&files, &Toolchain::host(model.threads > 1))?;
+
     let mut input = tempfile::tempfile()?;
     input.write_all(&calls.bytes)?;
     input.rewind()?;
-    let output = Command::new(cache::build(&files, &Toolchain::host(model.threads > 1))?)
+    let output = Command::new(program)
         .env("RAYON_NUM_THREADS", model.threads.to_string())
         .args([mode, &calls.count.to_string()])
         .stdin(input)

@@ -27,45 +27,48 @@ pub struct Arguments {
 
 fn calls(arguments: &Arguments, compiled: &Compiled) -> Result<Calls> {
     let method = program::method(compiled)?;
-    let calls = arguments
-        .input
-        .as_ref()
-        .map_or(Ok(Calls::zeros(method)), |path| Calls::read(path, method, arguments.sequence))?;
+    let calls = match &arguments.input {
+        Some(path) => Calls::read(path, method, arguments.sequence)?,
+        None => Calls::zeros(method),
+    };
     ensure!(calls.count > 0, "the arrays hold no call");
     Ok(calls)
+}
+
+/// The first call sets up any state, and an engine for WebAssembly optimises as it runs.
+fn median_of_later_half(values: &[u64]) -> Option<u64> {
+    let mut later = values[values.len() / 2..].to_vec();
+    later.sort_unstable();
+    later.get(later.len() / 2).copied()
 }
 
 fn emulate(arguments: &Arguments, triple: &str) -> Result<()> {
     ensure!(!arguments.profile, "--profile is for this machine's own target");
     let compiled = arguments.model.compile(|_| {})?;
-    // The first call sets up any state, and an engine for WebAssembly optimises as it runs.
-    let (once, rounds) = (calls(arguments, &compiled)?, if triple.starts_with("wasm") { 40 } else { 2 });
-    let calls = Calls { count: once.count * rounds, bytes: once.bytes.repeat(rounds) };
+    let round = calls(arguments, &compiled)?;
+    let rounds = if triple.starts_with("wasm") { 40 } else { 2 };
+    let calls = Calls { count: round.count * rounds, bytes: round.bytes.repeat(rounds) };
     let outcome = emulated::run(&arguments.model, triple, &compiled, &calls)?;
-    let median = |mut values: Vec<u64>| {
-        values.drain(..values.len() / 2);
-        values.sort_unstable();
-        values.get(values.len() / 2).copied()
-    };
-    let [flash, ram] = outcome.footprint.map_or([None; 2], |bytes| bytes.map(|bytes| Some(bytes.into())));
-    let figures = [
-        ("instructions", median(outcome.instructions)),
-        ("median_ns", median(outcome.nanoseconds)),
-        ("flash_bytes", flash),
-        ("ram_bytes", ram),
-    ];
-    let (figures, mut out) = (
-        Vec::from_iter(figures.into_iter().filter_map(|(name, value)| Some((name, value?)))),
-        std::io::stdout().lock(),
-    );
+
+    let mut figures = Vec::new();
+    figures.extend(median_of_later_half(&outcome.instructions).map(|median| ("instructions", median)));
+    figures.extend(median_of_later_half(&outcome.nanoseconds).map(|median| ("median_ns", median)));
+    if let Some(footprint) = outcome.footprint {
+        figures.push(("flash_bytes", footprint.flash_bytes.into()));
+        figures.push(("ram_bytes", footprint.ram_bytes.into()));
+    }
     ensure!(
         !figures.is_empty(),
         "qemu-user counts instructions only with a plugin: set QEMU_COUNT_LIB, as docs/firmware.md shows"
     );
+    let mut out = std::io::stdout().lock();
     if arguments.json {
         return Ok(writeln!(out, "{}", Value::from_iter(figures))?);
     }
-    Ok(figures.iter().try_for_each(|(name, value)| writeln!(out, "{:<13}{value}", name.replace('_', " ")))?)
+    for (name, value) in figures {
+        writeln!(out, "{:<13}{value}", name.replace('_', " "))?;
+    }
+    Ok(())
 }
 
 /// In nanoseconds.
@@ -79,11 +82,13 @@ struct Timings {
 fn measure(arguments: &Arguments, probes: bool) -> Result<Timings> {
     let compiled = arguments.model.compile(|options| options.probes = probes)?;
     let calls = calls(arguments, &compiled)?;
-    let text = String::from_utf8(program::execute(&arguments.model, &compiled, "bench", &calls)?)?;
-    let mut lines = text.lines().map(|line| line.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>());
-    let (mut samples, steps) = (lines.next().unwrap_or(Ok(Vec::new()))?, lines.next().unwrap_or(Ok(Vec::new()))?);
+    let printed = String::from_utf8(program::execute(&arguments.model, &compiled, "bench", &calls)?)?;
+    let (samples_line, steps_line) = printed.split_once('\n').unwrap_or_default();
+    let numbers = |line: &str| line.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>();
+    let mut samples = numbers(samples_line)?;
     samples.sort_by(f64::total_cmp);
-    Ok(Timings { samples, steps: compiled.report().steps.into_iter().zip(steps).collect() })
+    let steps = compiled.report().steps.into_iter().zip(numbers(steps_line)?).collect();
+    Ok(Timings { samples, steps })
 }
 
 fn duration(nanoseconds: f64) -> String {
@@ -94,35 +99,43 @@ fn duration(nanoseconds: f64) -> String {
     }
 }
 
+fn write_profile(out: &mut impl Write, steps: &[(StepReport, f64)]) -> Result<()> {
+    let total: f64 = steps.iter().map(|(_, nanoseconds)| nanoseconds).sum();
+    writeln!(out, "{:>5} {:>10} {:>6} {:>7}  {:<22} operators", "step", "time", "share", "GMAC/s", "shape")?;
+    for (index, (step, nanoseconds)) in steps.iter().enumerate() {
+        let time = duration(*nanoseconds);
+        let share = 100.0 * nanoseconds / total;
+        let rate = if step.macs == 0 { String::new() } else { format!("{:.1}", step.macs as f64 / nanoseconds) };
+        let dims = format!("{:?}", step.dims);
+        writeln!(out, "{index:>5} {time:>10} {share:>5.1}% {rate:>7}  {dims:<22} {}", step.operators.join(" "))?;
+    }
+    Ok(())
+}
+
+fn step_as_json((step, nanoseconds): &(StepReport, f64)) -> Value {
+    json!({ "operators": step.operators, "dims": step.dims, "macs": step.macs, "ns": nanoseconds })
+}
+
 pub fn main(arguments: &Arguments) -> Result<()> {
     if let Some(triple) = emulated::foreign_target(&arguments.model)? {
         return emulate(arguments, triple);
     }
     let samples = measure(arguments, false)?.samples;
-    let steps = if arguments.profile { measure(arguments, true)?.steps } else { Vec::new() };
-    let (median, total, mut out) =
-        (samples[samples.len() / 2], steps.iter().map(|step| step.1).sum::<f64>(), std::io::stdout().lock());
+    let profile = if arguments.profile { Some(measure(arguments, true)?.steps) } else { None };
+    let count = samples.len();
+    let fastest = samples[0];
+    let median = samples[count / 2];
+
+    let mut out = std::io::stdout().lock();
     if arguments.json {
-        let mut report = json!({ "median_ns": median, "min_ns": samples[0], "samples": samples.len() });
-        if arguments.profile {
-            let step = |(step, ns): &(StepReport, f64)| json!({ "operators": step.operators, "dims": step.dims, "macs": step.macs, "ns": ns });
-            report["steps"] = steps.iter().map(step).collect();
+        let mut report = json!({ "median_ns": median, "min_ns": fastest, "samples": count });
+        if let Some(steps) = &profile {
+            report["steps"] = steps.iter().map(step_as_json).collect();
         }
         return Ok(writeln!(out, "{report}")?);
     }
-    if arguments.profile {
-        writeln!(out, "{:>5} {:>10} {:>6} {:>7}  {:<22} operators", "step", "time", "share", "GMAC/s", "shape")?;
+    if let Some(steps) = &profile {
+        write_profile(&mut out, steps)?;
     }
-    for (index, (step, ns)) in steps.iter().enumerate() {
-        let rate = if step.macs == 0 { String::new() } else { format!("{:.1}", step.macs as f64 / ns) };
-        let (time, share, dims) = (duration(*ns), 100.0 * ns / total, format!("{:?}", step.dims));
-        writeln!(out, "{index:>5} {time:>10} {share:>5.1}% {rate:>7}  {dims:<22} {}", step.operators.join(" "))?;
-    }
-    Ok(writeln!(
-        out,
-        "{} per call (median of {} samples; fastest {})",
-        duration(median),
-        samples.len(),
-        duration(samples[0])
-    )?)
+    Ok(writeln!(out, "{} per call (median of {count} samples; fastest {})", duration(median), duration(fastest))?)
 }

@@ -34,13 +34,11 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     }
     let mut out = std::io::stdout().lock();
     if arguments.json {
-        out.write_all((report::json::text(&report::json::of(&inspection)) + "\n").as_bytes())?;
+        let text = report::json::text(&report::json::of(&inspection)) + "\n";
+        out.write_all(text.as_bytes())?;
     } else if arguments.ir {
-        write!(
-            out,
-            "{}",
-            inspection.compiled.as_ref().ok().and_then(|compiled| compiled.listing()).unwrap_or_default()
-        )?;
+        let listing = inspection.compiled.as_ref().ok().and_then(|compiled| compiled.listing());
+        write!(out, "{}", listing.unwrap_or_default())?;
     } else {
         let mut table = TabWriter::new(out);
         report::text::write(&mut table, &inspection, arguments.all)?;

@@ -1,7 +1,8 @@
 use crate::arrays::{self, Array};
 use crate::compare;
 use crate::model::Model;
-use crate::program::{self, Calls, bytes_of};
+use crate::program::{self, Calls};
+use crate::slots::bytes_of;
 use anyhow::Result;
 use std::path::PathBuf;
 use tflite_aot_compiler::Compiled;
@@ -61,10 +62,8 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         expected.as_deref().map(|arrays| arrays::fitted("output", &method.outputs, arrays, count)).transpose()?;
     if let Some(path) = &arguments.trace {
         // A build of its own, so that the outputs are those of the code that users get.
-        arrays::write(
-            path,
-            &outputs(arguments, &arguments.model.process(|options| options.max_ram = None, compile_traced)?, &calls)?,
-        )?;
+        let traced = arguments.model.process(|options| options.max_ram = None, compile_traced)?;
+        arrays::write(path, &outputs(arguments, &traced, &calls)?)?;
     }
     if arguments.output.is_none() && expected.is_none() {
         return Ok(());

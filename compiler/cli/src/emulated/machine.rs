@@ -17,53 +17,111 @@ pub enum Machine {
 
 pub struct Board {
     emulator: &'static str,
+    debian_package: &'static str,
     name: &'static str,
-    /// Where the core starts, and the origin and size of flash and of RAM.
-    memory: [u32; 5],
-    /// The guest's `start_clock` and `ticks`.
-    clock: [&'static str; 2],
+    /// Where the core starts.
+    entry: u32,
+    flash: Region,
+    ram: Region,
+    /// The bodies of the guest's functions of these names.
+    start_clock: &'static str,
+    ticks: &'static str,
     /// The clock's frequency, if it counts time and not instructions.
     megahertz: Option<u32>,
 }
 
+struct Region {
+    origin: u32,
+    bytes: u32,
+}
+
 const MPS2: Board = Board {
     emulator: "qemu-system-arm",
+    debian_package: "qemu-system-arm",
     name: "mps2-an386",
-    memory: [0, 0, 4 << 20, 0x2100_0000, 16 << 20],
-    clock: ["", "register(0x4002_8018).read_volatile()"],
+    entry: 0,
+    flash: Region { origin: 0, bytes: 4 << 20 },
+    ram: Region { origin: 0x2100_0000, bytes: 16 << 20 },
+    start_clock: "",
+    ticks: "register(0x4002_8018).read_volatile()",
     megahertz: Some(25),
 };
 
 const MPS3: Board = Board {
-    emulator: "qemu-system-arm",
     name: "mps3-an547",
-    memory: [0, 0x6000_0000, 256 << 20, 0x7000_0000, 256 << 20],
-    clock: ["", "register(0x4930_2018).read_volatile()"],
+    flash: Region { origin: 0x6000_0000, bytes: 256 << 20 },
+    ram: Region { origin: 0x7000_0000, bytes: 256 << 20 },
+    ticks: "register(0x4930_2018).read_volatile()",
     megahertz: Some(20),
+    ..MPS2
 };
 
 const MICROBIT: Board = Board {
-    emulator: "qemu-system-arm",
     name: "microbit",
-    memory: [0, 0, 256 << 10, 0x2000_0000, 16 << 10],
+    flash: Region { origin: 0, bytes: 256 << 10 },
+    ram: Region { origin: 0x2000_0000, bytes: 16 << 10 },
     // TIMER0, with 32 bits and no prescaler.
-    clock: [
-        "for (offset, value) in [(0x508, 3), (0x510, 0), (0, 1)] { register(0x4000_8000 + offset).write_volatile(value) }",
-        "register(0x4000_8040).write_volatile(1); register(0x4000_8540).read_volatile()",
-    ],
+    start_clock: "for (offset, value) in [(0x508, 3), (0x510, 0), (0, 1)] { register(0x4000_8000 + offset).write_volatile(value) }",
+    ticks: "register(0x4000_8040).write_volatile(1); register(0x4000_8540).read_volatile()",
     megahertz: Some(16),
+    ..MPS2
 };
 
 const VIRT: Board = Board {
     emulator: "qemu-system-riscv32",
+    debian_package: "qemu-system-misc",
     name: "virt",
-    memory: [0x8000_0000, 0x8000_0000, 64 << 20, 0x8400_0000, 48 << 20],
-    clock: ["", "let count; core::arch::asm!(\"csrr {}, minstret\", out(reg) count); count"],
+    entry: 0x8000_0000,
+    flash: Region { origin: 0x8000_0000, bytes: 64 << 20 },
+    ram: Region { origin: 0x8400_0000, bytes: 48 << 20 },
+    start_clock: "",
+    ticks: "let count; core::arch::asm!(\"csrr {}, minstret\", out(reg) count); count",
     megahertz: None,
 };
 
-/// Each instruction takes 2^7 ns of the board's time.
-const NANOSECONDS_PER_INSTRUCTION: f64 = 128.0;
+/// On a board whose clock counts time, each instruction takes 2 to this power nanoseconds.
+const INSTRUCTION_SHIFT: u32 = 7;
+/// As `guest/wasm.js` counts.
+const NANOSECONDS_PER_NODE_TICK: u64 = 100;
+
+impl Board {
+    fn linker_script(&self) -> String {
+        let symbols = [
+            ("entry_origin", self.entry),
+            ("flash_origin", self.flash.origin),
+            ("flash_size", self.flash.bytes),
+            ("ram_origin", self.ram.origin),
+            ("ram_size", self.ram.bytes),
+        ];
+        let definitions = symbols.map(|(name, value)| format!("{name} = {value:#x};\n"));
+        definitions.concat() + include_str!("guest/link.ld")
+    }
+
+    fn platform(&self) -> String {
+        let Self { start_clock, ticks, .. } = self;
+        let common = include_str!("guest/bare_metal.rs.in");
+        format!(
+            "{common}fn start_clock() {{ unsafe {{ {start_clock} }} }} fn ticks() -> u32 {{ unsafe {{ {ticks} }} }}"
+        )
+    }
+
+    /// The emulator's arguments, up to the program's path.
+    fn add_arguments(&self, command: &mut Command) {
+        command.args(["-M", self.name, "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "none"]);
+        command.args(["-semihosting-config", "enable=on,target=native"]);
+        if self.name == VIRT.name {
+            command.args(["-bios", "none"]);
+        }
+        let shift = if self.megahertz.is_some() { INSTRUCTION_SHIFT } else { 0 };
+        command.args(["-icount", &format!("shift={shift},align=off,sleep=off"), "-kernel"]);
+    }
+
+    fn instructions(&self, ticks: u32) -> u64 {
+        let Some(megahertz) = self.megahertz else { return ticks.into() };
+        let instructions_per_tick = 1000.0 / f64::from(megahertz << INSTRUCTION_SHIFT);
+        (f64::from(ticks) * instructions_per_tick).round() as u64
+    }
+}
 
 impl Machine {
     pub fn of(triple: &str) -> Result<Self> {
@@ -88,17 +146,9 @@ impl Machine {
     pub fn prepare(&self, files: &mut Files, toolchain: &mut Toolchain) {
         let platform = match self {
             Self::Board(board) => {
-                let names = ["entry_origin", "flash_origin", "flash_size", "ram_origin", "ram_size"];
-                let memory = String::from_iter(
-                    names.iter().zip(board.memory).map(|(name, value)| format!("{name} = {value:#x};\n")),
-                );
-                files.push(("link.ld".into(), (memory + include_str!("guest/link.ld")).into()));
+                files.push(("link.ld".into(), board.linker_script().into()));
                 toolchain.link_flags.push("-Clink-arg=-Tlink.ld".into());
-                let [start, ticks] = board.clock;
-                format!(
-                    "{}fn start_clock() {{ unsafe {{ {start} }} }} fn ticks() -> u32 {{ unsafe {{ {ticks} }} }}",
-                    include_str!("guest/bare_metal.rs.in")
-                )
+                board.platform()
             }
             Self::Linux => {
                 let linker = std::env::var("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER");
@@ -119,52 +169,57 @@ impl Machine {
         files.push(("platform.rs".into(), platform.into()));
     }
 
-    /// The command that runs `program`, and the Debian package that it is in.
-    pub fn command(&self, program: &Path, cpu: Option<&str>) -> (Command, &'static str) {
-        let (emulator, package) = match self {
-            Self::Board(board) => {
-                (board.emulator, if board.megahertz.is_some() { "qemu-system-arm" } else { "qemu-system-misc" })
-            }
-            Self::Linux => ("qemu-aarch64", "qemu-user"),
-            Self::Freestanding(emulator) => (*emulator, "qemu-user"),
-            Self::Node => ("node", "nodejs"),
-        };
-        let mut command = Command::new(emulator);
+    pub fn emulator(&self) -> &'static str {
         match self {
-            Self::Board(board) => {
-                let (shift, firmware) =
-                    if board.megahertz.is_some() { (7, &[][..]) } else { (0, &["-bios", "none"][..]) };
-                command.args([
-                    "-M", board.name, "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "none",
-                ]);
-                command.args(["-semihosting-config", "enable=on,target=native", "-icount"]);
-                command.arg(format!("shift={shift},align=off,sleep=off")).args(firmware).arg("-kernel")
+            Self::Board(board) => board.emulator,
+            Self::Linux => "qemu-aarch64",
+            Self::Freestanding(emulator) => emulator,
+            Self::Node => "node",
+        }
+    }
+
+    pub fn debian_package(&self) -> &'static str {
+        match self {
+            Self::Board(board) => board.debian_package,
+            Self::Linux | Self::Freestanding(_) => "qemu-user",
+            Self::Node => "nodejs",
+        }
+    }
+
+    pub fn command(&self, program: &Path, cpu: Option<&str>) -> Command {
+        let mut command = Command::new(self.emulator());
+        match self {
+            Self::Board(board) => board.add_arguments(&mut command),
+            Self::Linux | Self::Freestanding(_) => {
+                command.args(["-cpu", cpu.unwrap_or("max")]);
+                command.envs(std::env::var_os("QEMU_COUNT_LIB").map(|plugin| ("QEMU_PLUGIN", plugin)));
             }
-            Self::Linux | Self::Freestanding(_) => command
-                .args(["-cpu", cpu.unwrap_or("max")])
-                .envs(std::env::var_os("QEMU_COUNT_LIB").map(|plugin| ("QEMU_PLUGIN", plugin))),
-            Self::Node => command.args(["-e", include_str!("guest/wasm.js")]),
-        };
+            Self::Node => {
+                command.args(["-e", include_str!("guest/wasm.js")]);
+            }
+        }
         command.arg(program);
-        (command, package)
+        command
     }
 
     /// The instructions of each call, from the guest's ticks or from what the emulator printed.
     pub fn instructions(&self, ticks: &[u32], printed: &str) -> Vec<u64> {
         match self {
-            Self::Board(board) => {
-                let per_tick = board
-                    .megahertz
-                    .map_or(1.0, |megahertz| 1000.0 / (f64::from(megahertz) * NANOSECONDS_PER_INSTRUCTION));
-                ticks.iter().map(|&ticks| (f64::from(ticks) * per_tick).round() as u64).collect()
+            Self::Board(board) => ticks.iter().map(|&ticks| board.instructions(ticks)).collect(),
+            Self::Linux | Self::Freestanding(_) => {
+                let counts = printed.lines().filter_map(|line| line.strip_prefix("instructions=")?.parse().ok());
+                // The plugin prints one count before each call, and one after it.
+                counts.skip(1).step_by(2).collect()
             }
-            Self::Linux | Self::Freestanding(_) => printed
-                .lines()
-                .filter_map(|line| line.strip_prefix("instructions=")?.parse().ok())
-                .skip(1)
-                .step_by(2)
-                .collect(),
             Self::Node => Vec::new(),
+        }
+    }
+
+    /// The time of each call, where the code runs at its real speed.
+    pub fn nanoseconds(&self, ticks: &[u32]) -> Vec<u64> {
+        match self {
+            Self::Node => ticks.iter().map(|&ticks| u64::from(ticks) * NANOSECONDS_PER_NODE_TICK).collect(),
+            _ => Vec::new(),
         }
     }
 }

@@ -5,10 +5,11 @@ mod machine;
 use crate::cache::{self, Toolchain};
 use crate::model::Model;
 use crate::package;
-use crate::program::{self, Calls, bytes_of};
+use crate::program::{self, Calls};
+use crate::slots::{bytes_of, members};
 use anyhow::{Context, Result, bail, ensure};
 use machine::Machine;
-use tflite_aot_compiler::{Compiled, Method, Slot};
+use tflite_aot_compiler::{Compiled, Method};
 use tflite_aot_runtime::Error;
 
 pub struct Outcome {
@@ -18,25 +19,29 @@ pub struct Outcome {
     pub instructions: Vec<u64>,
     /// For each call, where the code runs at its real speed.
     pub nanoseconds: Vec<u64>,
-    /// The bytes of flash and of RAM, on bare metal.
-    pub footprint: Option<[u32; 2]>,
+    /// On a board.
+    pub footprint: Option<Footprint>,
+}
+
+pub struct Footprint {
+    pub flash_bytes: u32,
+    pub ram_bytes: u32,
 }
 
 /// The part of the guest that knows the model's types.
 fn glue(method: &Method) -> String {
-    let each = |slots: &[Slot], function: &str, whole: &str, view: &str| {
-        let field = |slot: &Slot| if slots.len() == 1 { String::new() } else { format!(".{}", slot.field) };
-        String::from_iter(slots.iter().map(|slot| format!("{function}({whole}{}.{view}());", field(slot))))
-    };
-    let (received, sent) =
-        (each(&method.inputs, "receive", "places", "flat_mut"), each(&method.outputs, "send", "outputs", "flat"));
-    let (places, in_place, fallible) = (method.accessor(), method.in_place(), if method.can_fail { "?" } else { "" });
+    let received =
+        String::from_iter(members("places", &method.inputs).map(|place| format!("receive({place}.flat_mut());")));
+    let sent = String::from_iter(members("outputs", &method.outputs).map(|output| format!("send({output}.flat());")));
+    let accessor = method.accessor();
+    let in_place = method.in_place();
+    let question_mark = if method.can_fail { "?" } else { "" };
     format!(
         "fn call(model: &mut Model) -> Result<u32, Error> {{
-            let places = model.{places}();
+            let places = model.{accessor}();
             {received}
             let start = ticks();
-            let outputs = core::hint::black_box(&mut *model).{in_place}(){fallible};
+            let outputs = core::hint::black_box(&mut *model).{in_place}(){question_mark};
             let elapsed = (core::hint::black_box(&outputs), ticks().wrapping_sub(start)).1;
             {sent}
             Ok(elapsed)
@@ -54,25 +59,22 @@ pub fn foreign_target(model: &Model) -> Result<Option<&str>> {
 
 pub fn run(model: &Model, triple: &str, compiled: &Compiled, calls: &Calls) -> Result<Outcome> {
     ensure!(model.threads == 1, "--threads is for this machine's own target");
-    let (machine, method) = (Machine::of(triple)?, program::method(compiled)?);
-    let cpu = model.cpu().filter(|_| matches!(machine, Machine::Board(_)));
-    let mut toolchain = Toolchain::foreign(triple, cpu);
+    let machine = Machine::of(triple)?;
+    let method = program::method(compiled)?;
+    // Off a board, `--cpu` chooses what is emulated, and the code finds out at run time.
+    let built_for = model.cpu().filter(|_| matches!(machine, Machine::Board(_)));
+    let mut toolchain = Toolchain::foreign(triple, built_for);
     let mut files = package::model(compiled, "Model")?;
-    files.extend([
-        ("main.rs".into(), include_bytes!("guest/main.rs.in").into()),
-        ("call.rs".into(), glue(method).into()),
-    ]);
+    files.push(("main.rs".into(), include_bytes!("guest/main.rs.in").into()));
+    files.push(("call.rs".into(), glue(method).into()));
     machine.prepare(&mut files, &mut toolchain);
-    let (mut command, package) = machine.command(&cache::build(&files, &toolchain)?, model.cpu());
+    let guest = cache::build(&files, &toolchain)?;
 
     let folder = tempfile::tempdir()?;
-    std::fs::write(
-        folder.path().join("input"),
-        [&u32::try_from(calls.count)?.to_le_bytes(), &calls.bytes[..]].concat(),
-    )?;
-    let finished = command.current_dir(&folder).output();
-    let finished = finished.with_context(|| {
-        format!("cannot start {}; on Debian it is in the package {package}", command.get_program().display())
+    let count = u32::try_from(calls.count)?.to_le_bytes();
+    std::fs::write(folder.path().join("input"), [&count, &calls.bytes[..]].concat())?;
+    let finished = machine.command(&guest, model.cpu()).current_dir(&folder).output().with_context(|| {
+        format!("cannot start {}; on Debian it is in the package {}", machine.emulator(), machine.debian_package())
     })?;
     let printed = String::from_utf8_lossy(&finished.stderr);
     match finished.status.code() {
@@ -81,21 +83,35 @@ pub fn run(model: &Model, triple: &str, compiled: &Compiled, calls: &Calls) -> R
         Some(4) => bail!("a call failed: {}", Error::DivisionByZero),
         _ => bail!("the emulator ended with {}: {printed}", finished.status),
     }
+    let written = std::fs::read(folder.path().join("output"))?;
+    read_outcome(&machine, method, calls.count, &written, &printed)
+        .with_context(|| format!("the emulator's output is incomplete: {printed}"))
+}
 
-    let (bytes, output_bytes) =
-        (std::fs::read(folder.path().join("output"))?, method.outputs.iter().map(bytes_of).sum::<usize>());
-    ensure!(bytes.len() == calls.count * (output_bytes + 4) + 8, "the emulator's output is incomplete: {printed}");
-    let word = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|byte| bytes[at + byte]));
-    let starts = (0..calls.count).map(|call| call * (output_bytes + 4));
-    let ticks = Vec::from_iter(starts.clone().map(|start| word(start + output_bytes)));
-    Ok(Outcome {
-        outputs: starts.flat_map(|start| &bytes[start..start + output_bytes]).copied().collect(),
-        instructions: machine.instructions(&ticks, &printed),
-        nanoseconds: ticks
-            .iter()
-            .filter(|_| matches!(machine, Machine::Node))
-            .map(|&ticks| 100 * u64::from(ticks))
-            .collect(),
-        footprint: matches!(machine, Machine::Board(_)).then(|| [word(bytes.len() - 8), word(bytes.len() - 4)]),
+/// From what the guest wrote, and what its emulator printed.
+fn read_outcome(
+    machine: &Machine,
+    method: &Method,
+    calls: usize,
+    mut written: &[u8],
+    printed: &str,
+) -> Option<Outcome> {
+    let output_bytes: usize = method.outputs.iter().map(bytes_of).sum();
+    let mut outputs = Vec::new();
+    let mut ticks = Vec::new();
+    for _ in 0..calls {
+        outputs.extend_from_slice(written.split_off(..output_bytes)?);
+        ticks.push(take_word(&mut written)?);
+    }
+    let footprint = Footprint { flash_bytes: take_word(&mut written)?, ram_bytes: take_word(&mut written)? };
+    written.is_empty().then(|| Outcome {
+        outputs,
+        instructions: machine.instructions(&ticks, printed),
+        nanoseconds: machine.nanoseconds(&ticks),
+        footprint: matches!(machine, Machine::Board(_)).then_some(footprint),
     })
+}
+
+fn take_word(bytes: &mut &[u8]) -> Option<u32> {
+    Some(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?))
 }

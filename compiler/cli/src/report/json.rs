@@ -46,7 +46,8 @@ fn signature(inspection: &Inspection, signature: &Signature, method: Option<&Met
     let ports = |ports: &[(String, usize)], slots: Option<&Vec<Slot>>| {
         Value::from_iter(ports.iter().enumerate().map(|(index, (name, id))| {
             let mut port = tensor(&inspection.tensors[*id]);
-            (port["name"], port["tensor"]) = (json!(name), json!(id));
+            port["name"] = json!(name);
+            port["tensor"] = json!(id);
             port["field"] = json!(slots.map(|slots| &slots[index].field));
             port
         }))
@@ -61,9 +62,10 @@ fn signature(inspection: &Inspection, signature: &Signature, method: Option<&Met
 }
 
 fn tensor(tensor: &Tensor) -> Value {
+    let (subgraph, index) = tensor.place;
     json!({
-        "subgraph": tensor.place.0,
-        "index": tensor.place.1,
+        "subgraph": subgraph,
+        "index": index,
         "name": tensor.name,
         "type": tensor.dtype,
         "declared_shape": tensor.declared,
@@ -78,9 +80,10 @@ fn cause(cause: &Cause) -> Value {
 }
 
 fn operator(operator: &Operator) -> Value {
+    let (subgraph, index) = operator.place;
     json!({
-        "subgraph": operator.place.0,
-        "index": operator.place.1,
+        "subgraph": subgraph,
+        "index": index,
         "name": operator.name,
         "inputs": operator.inputs,
         "outputs": operator.outputs,

@@ -24,7 +24,8 @@ pub fn write(out: &mut impl Write, inspection: &Inspection, all: bool) -> Result
 }
 
 fn pattern(dims: &[Option<usize>]) -> String {
-    format!("[{}]", Vec::from_iter(dims.iter().map(|dim| dim.map_or("?".to_owned(), |dim| dim.to_string()))).join(", "))
+    let sizes = Vec::from_iter(dims.iter().map(|dim| dim.map_or("?".to_owned(), |dim| dim.to_string())));
+    format!("[{}]", sizes.join(", "))
 }
 
 fn typed(tensor: &Tensor) -> String {
@@ -33,7 +34,8 @@ fn typed(tensor: &Tensor) -> String {
 }
 
 fn name(tensor: &Tensor) -> String {
-    if tensor.name.is_empty() { format!("tensor {}", tensor.place.1) } else { printable(&tensor.name) }
+    let (_, index) = tensor.place;
+    if tensor.name.is_empty() { format!("tensor {index}") } else { printable(&tensor.name) }
 }
 
 fn position(operator: &Operator) -> String {
@@ -45,6 +47,13 @@ fn position(operator: &Operator) -> String {
 
 fn count(count: Option<u64>) -> String {
     count.map_or("?".to_owned(), |count| HumanCount(count).to_string())
+}
+
+fn bytes(bytes: usize) -> String {
+    match bytes as u64 {
+        bytes @ ..1024 => format!("{bytes} bytes"),
+        bytes => format!("{} bytes ({})", HumanCount(bytes), HumanBytes(bytes)),
+    }
 }
 
 fn list(out: &mut impl Write, lines: &[String], most: usize) -> Result<()> {
@@ -69,10 +78,11 @@ fn signatures(out: &mut impl Write, inspection: &Inspection) -> Result<()> {
         for (role, ports) in [("input", &signature.inputs), ("output", &signature.outputs)] {
             for (position, (name, id)) in ports.iter().enumerate() {
                 let tensor = &inspection.tensors[*id];
-                let quantization =
-                    tensor.quantization.map(|(scale, zero)| format!("\tscale {scale}, zero point {zero}"));
-                let (name, quantization) = (printable(name), quantization.unwrap_or_default());
-                writeln!(out, "  {role} {position}\t{name}\t{}{quantization}", typed(tensor))?;
+                write!(out, "  {role} {position}\t{}\t{}", printable(name), typed(tensor))?;
+                if let Some((scale, zero_point)) = tensor.quantization {
+                    write!(out, "\tscale {scale}, zero point {zero_point}")?;
+                }
+                writeln!(out)?;
             }
         }
         writeln!(out)?;
@@ -80,7 +90,8 @@ fn signatures(out: &mut impl Write, inspection: &Inspection) -> Result<()> {
     Ok(())
 }
 
-fn open_sizes(out: &mut impl Write, inspection: &Inspection, most: usize) -> Result<()> {
+/// For each cause, a line for every tensor whose size it leaves open.
+fn dependent_tensors(inspection: &Inspection) -> Vec<Vec<String>> {
     let mut writers = vec![None; inspection.tensors.len()];
     for operator in &inspection.operators {
         operator.outputs.iter().for_each(|&output| writers[output] = Some(operator));
@@ -91,20 +102,25 @@ fn open_sizes(out: &mut impl Write, inspection: &Inspection, most: usize) -> Res
         let line = format!("  {}{}\t{source}\t{}", tensor.dtype, pattern(&tensor.declared), name(tensor));
         tensor.causes.iter().for_each(|&cause| lines[cause].push(line.clone()));
     }
-    let mut causes = Vec::from_iter(inspection.causes.iter().zip(lines));
+    lines
+}
+
+fn open_sizes(out: &mut impl Write, inspection: &Inspection, most: usize) -> Result<()> {
+    let mut causes = Vec::from_iter(inspection.causes.iter().zip(dependent_tensors(inspection)));
     causes.sort_by_key(|(cause, _)| (!cause.blocks, cause.fix.is_empty()));
     let shown = most.max(causes.iter().filter(|(cause, _)| cause.blocks).count());
     for (cause, lines) in causes.iter().take(shown) {
-        let (title, label) = if cause.blocks { ("Dynamic size", "Way out") } else { ("Open size", "No obstacle") };
+        let title = if cause.blocks { "Dynamic size" } else { "Open size" };
         writeln!(out, "{title}: {}", cause.reason)?;
         if !cause.fix.is_empty() {
+            let label = if cause.blocks { "Way out" } else { "No obstacle" };
             writeln!(out, "{label}: {}", cause.fix)?;
         }
         // What is no obstacle needs no list.
-        match (cause.blocks || most > SHORT_LIST, lines.len()) {
-            (true, _) => list(out, lines, most)?,
-            (false, 1) => {}
-            (false, len) => writeln!(out, "  {len} tensors depend on it, which --all lists")?,
+        if cause.blocks || most > SHORT_LIST {
+            list(out, lines, most)?;
+        } else if lines.len() != 1 {
+            writeln!(out, "  {} tensors depend on it, which --all lists", lines.len())?;
         }
         writeln!(out)?;
     }
@@ -120,7 +136,8 @@ fn each_operator(out: &mut impl Write, inspection: &Inspection) -> Result<()> {
         let result = operator.outputs.first().map(|&id| &inspection.tensors[id]);
         let result = result.map_or("\t".to_owned(), |tensor| format!("{}\t{}", typed(tensor), name(tensor)));
         let step = operator.steps.first().map_or(String::new(), usize::to_string);
-        let (macs, fate) = (count(operator.macs), fate_name(operator.fate));
+        let macs = count(operator.macs);
+        let fate = fate_name(operator.fate);
         writeln!(out, "  {}\t{}\t{macs}\t{fate}\t{step}\t{result}", position(operator), operator.name)?;
     }
     writeln!(out)
@@ -159,7 +176,7 @@ fn fusions(out: &mut impl Write, inspection: &Inspection, most: usize) -> Result
         return Ok(());
     }
     let mut groups = Vec::from_iter(groups);
-    groups.sort_by_key(|group| Reverse(group.1));
+    groups.sort_by_key(|(_, steps)| Reverse(*steps));
     writeln!(out, "Fused\tsteps that do the work, or part of it, of several operators")?;
     list(out, &Vec::from_iter(groups.iter().map(|(names, count)| format!("  {count}\t{names}"))), most)?;
     writeln!(out)
@@ -168,10 +185,7 @@ fn fusions(out: &mut impl Write, inspection: &Inspection, most: usize) -> Result
 fn costs(out: &mut impl Write, inspection: &Inspection) -> Result<()> {
     let state = if inspection.has_state { "carries over from call to call" } else { "none" };
     let Ok(compiled) = &inspection.compiled else { return writeln!(out, "State\t{state}\nCompiles\tno") };
-    let (report, bytes) = (compiled.report(), |bytes: usize| match bytes as u64 {
-        bytes @ ..1024 => format!("{bytes} bytes"),
-        bytes => format!("{} bytes ({})", HumanCount(bytes), HumanBytes(bytes)),
-    });
+    let report = compiled.report();
     writeln!(out, "Weights\t{}", bytes(report.weight_bytes))?;
     writeln!(
         out,
