@@ -1,6 +1,6 @@
 //! The selection step of `TFLite_Detection_PostProcess`. The compiler decodes the boxes and gathers the results.
 
-use super::suppression::{best, overlap};
+use super::suppression::{REMOVED, best, overlap};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Detection {
@@ -13,22 +13,23 @@ pub struct Detection {
 
 /// Fills `chosen` with positions in `scores`, best first, and then with -1. `remaining` is scratch space for one class.
 pub fn detect(options: Detection, boxes: &[f32], scores: &[f32], chosen: &mut [i32], remaining: &mut [f32]) {
-    let boxes = boxes.as_chunks::<4>().0;
+    let (boxes, _) = boxes.as_chunks();
     chosen.fill(-1);
     for class in 0..options.classes {
-        for (slot, scores) in remaining.iter_mut().zip(scores.chunks_exact(options.classes)) {
-            *slot = if scores[class] >= options.min_score { scores[class] } else { f32::NEG_INFINITY };
+        for (slot, scores_of_box) in remaining.iter_mut().zip(scores.chunks_exact(options.classes)) {
+            let score = scores_of_box[class];
+            *slot = if score >= options.min_score { score } else { REMOVED };
         }
         for _ in 0..options.max_per_class {
-            let Some(top) = best(remaining) else { break };
-            let is_worse = |&other: &i32| other < 0 || scores[other as usize] < remaining[top];
-            let Some(place) = chosen.iter().position(is_worse) else { break };
-            chosen[place..].rotate_right(1);
-            chosen[place] = (top * options.classes + class) as i32;
-            remaining[top] = f32::NEG_INFINITY;
+            let Some(best_box) = best(remaining) else { break };
+            let is_free_or_worse = |&other: &i32| other < 0 || scores[other as usize] < remaining[best_box];
+            let Some(rank) = chosen.iter().position(is_free_or_worse) else { break };
+            chosen[rank..].rotate_right(1);
+            chosen[rank] = (best_box * options.classes + class) as i32;
+            remaining[best_box] = REMOVED;
             for (score, &other) in remaining.iter_mut().zip(boxes) {
-                if *score > f32::NEG_INFINITY && overlap(boxes[top], other) > options.max_overlap {
-                    *score = f32::NEG_INFINITY;
+                if *score > REMOVED && overlap(boxes[best_box], other) > options.max_overlap {
+                    *score = REMOVED;
                 }
             }
         }

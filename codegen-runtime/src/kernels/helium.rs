@@ -10,6 +10,8 @@ use crate::simd::Simd;
 const STRIP: usize = 64;
 /// The sums of a tile: two rows of four columns, or one of eight. Only even registers can accumulate.
 const SUMS: usize = 8;
+/// The bytes of a vector.
+const GROUP: usize = 16;
 
 /// As `matmul`, for a window of `TAPS` runs that are `TAP_STRIDE` apart, each of `GROUPS` vectors.
 ///
@@ -38,30 +40,29 @@ pub fn helium_matmul<
 ) {
     const { assert!(matches!(ROWS, 1 | 2) && TAPS > 0 && GROUPS > 0) };
     let mut sums = [0; 2 * STRIP];
-    let panel = SUMS / ROWS;
+    let panel_columns = SUMS / ROWS;
     // The assembly relies on these two. As constants, they do not compile if they overflow.
-    let reach = const { (TAPS - 1) * TAP_STRIDE + 16 * GROUPS };
-    let panel_len = const { SUMS / ROWS * TAPS * GROUPS * 16 };
+    let reach = const { (TAPS - 1) * TAP_STRIDE + GROUP * GROUPS };
+    let panel_len = const { SUMS / ROWS * TAPS * GROUPS * GROUP };
     for line in 0..shape.lines.len {
         for tile in 0..shape.rows.len.div_ceil(ROWS) {
-            let row = first_row(tile, ROWS, shape.rows.len);
-            let at = line * shape.lines.stride + row * shape.rows.stride;
-            let rows = [part(activations, at, reach), part(activations, at + (ROWS - 1) * shape.rows.stride, reach)];
+            let top_row = first_row(tile, ROWS, shape.rows.len);
+            let at = line * shape.lines.stride + top_row * shape.rows.stride;
+            let last_row_at = at + (ROWS - 1) * shape.rows.stride;
+            let rows = [part(activations, at, reach), part(activations, last_row_at, reach)];
             for strip in 0..shape.columns.div_ceil(STRIP) {
-                let (first, len) = (strip * STRIP, STRIP.min(shape.columns - strip * STRIP));
-                for index in 0..len.div_ceil(panel) {
-                    let weights = part(weights, (first / panel + index) * panel_len, panel_len);
-                    tile_sums::<ROWS, TAPS, TAP_STRIDE, GROUPS>(
-                        rows,
-                        weights,
-                        part_mut(&mut sums, index * panel, STRIP + panel),
-                    );
+                let first_column = strip * STRIP;
+                let columns = STRIP.min(shape.columns - first_column);
+                for panel in 0..columns.div_ceil(panel_columns) {
+                    let weights = part(weights, (first_column / panel_columns + panel) * panel_len, panel_len);
+                    let sums = part_mut(&mut sums, panel * panel_columns, STRIP + panel_columns);
+                    tile_sums::<ROWS, TAPS, TAP_STRIDE, GROUPS>(rows, weights, sums);
                 }
                 // A loop of known length would be unrolled, and then no longer vectorised.
-                let len = core::hint::black_box(len).min(len);
-                for i in 0..ROWS {
-                    for j in 0..len {
-                        finish(sums[i * STRIP + j], line, row + i, first + j, 1);
+                let columns = core::hint::black_box(columns).min(columns);
+                for row in 0..ROWS {
+                    for column in 0..columns {
+                        finish(sums[row * STRIP + column], line, top_row + row, first_column + column, 1);
                     }
                 }
             }
@@ -70,7 +71,7 @@ pub fn helium_matmul<
 }
 
 /// Writes the first row's sums at the start of `sums`, and the second's a strip later.
-/// The weights are `[tap][group][column][16]`.
+/// The weights are `[tap][group][column][GROUP]`.
 #[cfg(cortex_m_assembly)]
 #[inline(always)]
 #[allow(unsafe_code)]
@@ -145,7 +146,8 @@ fn tile_sums<const ROWS: usize, const TAPS: usize, const TAP_STRIDE: usize, cons
             out("q0") _, out("q1") _, out("q2") _,
             rows = const ROWS, taps = const TAPS, groups = const GROUPS, strip = const 4 * STRIP,
             spills = const (TAPS > 1 || GROUPS >= 8) as u8,
-            skip = const TAP_STRIDE.wrapping_sub(16 * GROUPS),
+            // From the end of one run to the start of the next.
+            skip = const TAP_STRIDE.wrapping_sub(GROUP * GROUPS),
         );
     }
 }
@@ -157,13 +159,16 @@ fn tile_sums<const ROWS: usize, const TAPS: usize, const TAP_STRIDE: usize, cons
     weights: &[i8],
     sums: &mut [i32],
 ) {
-    let panel = SUMS / ROWS;
-    for (row, column) in (0..SUMS).map(|sum| (sum / panel, sum % panel)) {
-        let product = |k: usize| {
-            let (tap, within) = (k / (16 * GROUPS), k % (16 * GROUPS));
-            i32::from(rows[row][tap * TAP_STRIDE + within])
-                * i32::from(weights[(k / 16 * panel + column) * 16 + k % 16])
-        };
-        sums[row * STRIP + column] = (0..16 * TAPS * GROUPS).map(product).fold(0, i32::wrapping_add);
+    let panel_columns = SUMS / ROWS;
+    let run = GROUP * GROUPS;
+    for (row, activations) in rows.iter().enumerate().take(ROWS) {
+        for column in 0..panel_columns {
+            let product = |term: usize| {
+                let activation = activations[term / run * TAP_STRIDE + term % run];
+                let weight = weights[(term / GROUP * panel_columns + column) * GROUP + term % GROUP];
+                i32::from(activation) * i32::from(weight)
+            };
+            sums[row * STRIP + column] = (0..TAPS * run).map(product).fold(0, i32::wrapping_add);
+        }
     }
 }

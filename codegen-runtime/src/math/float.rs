@@ -1,10 +1,12 @@
 //! `f32` functions. The coefficients are minimax fits for relative error; `tests/ulp.rs` holds the bounds.
 
-use crate::simd::Simd;
+use crate::simd::{EXPONENT_BIAS, F16_INFINITY, F16_MISSING_BITS, F16_SIGN, MANTISSA_BITS, Simd};
 use core::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 /// Adding and then subtracting this rounds a small number to a whole one.
 const ROUNDER: f32 = 12_582_912.0;
+/// From this number on, every `f32` is whole.
+const TWO_TO_THE_23: f32 = 8_388_608.0;
 
 pub trait Float: Simd {
     #[inline(always)]
@@ -36,7 +38,8 @@ pub trait Float: Simd {
 
     #[inline(always)]
     fn round_ties_even(self, x: Self::F) -> Self::F {
-        let (magnitude, all_whole) = (self.abs(x), self.float(8_388_608.0));
+        let magnitude = self.abs(x);
+        let all_whole = self.float(TWO_TO_THE_23);
         let rounded = self.sub(self.add(magnitude, all_whole), all_whole);
         self.select(self.less(magnitude, all_whole), self.copy_sign(rounded, x), x)
     }
@@ -55,28 +58,34 @@ pub trait Float: Simd {
     #[inline(always)]
     fn exp(self, x: Self::F) -> Self::F {
         let x = self.limit(x, -104.0, 89.0);
-        let n = self.sub(self.mul_add(x, self.float(LOG2_E), self.float(ROUNDER)), self.float(ROUNDER));
+        // exp(x) = 2^exponent exp(remainder), for a whole exponent.
+        let exponent = self.sub(self.mul_add(x, self.float(LOG2_E), self.float(ROUNDER)), self.float(ROUNDER));
         // ln 2 in two parts, the first so short that its product is exact.
-        let r = self.mul_add(n, self.float(-0.693_359_4), x);
-        let r = self.mul_add(n, self.float(2.121_944_4e-4), r);
-        let rest = self.quartic(r, [0.499_999_94, 0.166_665_21, 0.041_668_39, 0.008_368_716, 0.001_381_460_2]);
-        self.scale_by_power_of_two(self.add(self.mul_add(self.mul(r, r), rest, r), self.float(1.0)), n)
+        let remainder = self.mul_add(exponent, self.float(-0.693_359_4), x);
+        let remainder = self.mul_add(exponent, self.float(2.121_944_4e-4), remainder);
+        let higher_terms =
+            self.quartic(remainder, [0.499_999_94, 0.166_665_21, 0.041_668_39, 0.008_368_716, 0.001_381_460_2]);
+        let less_one = self.mul_add(self.mul(remainder, remainder), higher_terms, remainder);
+        self.scale_by_power_of_two(self.add(less_one, self.float(1.0)), exponent)
     }
 
     #[inline(always)]
     fn log(self, x: Self::F) -> Self::F {
         let is_subnormal = self.less(x, self.float(f32::MIN_POSITIVE));
-        let normal = self.bits(self.select(is_subnormal, self.mul(x, self.float(8_388_608.0)), x));
-        // x = m 2^n with m between the square roots of a half and of two.
-        let n = self.shift_right(self.sub_i32(normal, self.bits(self.float(FRAC_1_SQRT_2))), self.int(23));
-        let m = self.with_bits(self.sub_i32(normal, self.shift_left(n, self.int(23))));
-        let n = self.to_float(self.select_i32(is_subnormal, self.sub_i32(n, self.int(23)), n));
-        let s = self.div(self.sub(m, self.float(1.0)), self.add(m, self.float(1.0)));
-        let series = self.quartic(self.mul(s, s), [2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0]);
-        let finite = self.mul_add(n, self.float(LN_2), self.mul(s, series));
+        let normal = self.bits(self.select(is_subnormal, self.mul(x, self.float(TWO_TO_THE_23)), x));
+        // x = mantissa 2^exponent, with the mantissa between the square roots of a half and of two.
+        let exponent =
+            self.shift_right(self.sub_i32(normal, self.bits(self.float(FRAC_1_SQRT_2))), self.int(MANTISSA_BITS));
+        let mantissa = self.with_bits(self.sub_i32(normal, self.shift_left(exponent, self.int(MANTISSA_BITS))));
+        let exponent =
+            self.to_float(self.select_i32(is_subnormal, self.sub_i32(exponent, self.int(MANTISSA_BITS)), exponent));
+        let ratio = self.div(self.sub(mantissa, self.float(1.0)), self.add(mantissa, self.float(1.0)));
+        let series = self.quartic(self.mul(ratio, ratio), [2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0]);
+        let finite = self.mul_add(exponent, self.float(LN_2), self.mul(ratio, series));
         let positive = self.select(self.less(x, self.float(f32::INFINITY)), finite, x);
-        let other = self.select(self.equal(x, self.float(0.0)), self.float(f32::NEG_INFINITY), self.float(f32::NAN));
-        self.select(self.less_equal(x, self.float(0.0)), other, positive)
+        let not_positive =
+            self.select(self.equal(x, self.float(0.0)), self.float(f32::NEG_INFINITY), self.float(f32::NAN));
+        self.select(self.less_equal(x, self.float(0.0)), not_positive, positive)
     }
 
     /// `tanh` of `x` limited to `±limit`, as a rational function that holds up to 9.
@@ -100,12 +109,13 @@ pub trait Float: Simd {
     fn gate_sigmoid(self, x: Self::F) -> Self::F {
         // exp(-x) = 2^n 2^r for a whole n. The lower limit makes 2^n infinite, and so the result zero.
         let x = self.limit(x, -88.7, 87.0);
-        let biased_rounder = self.float(ROUNDER + 127.0);
+        let biased_rounder = self.float(ROUNDER + EXPONENT_BIAS as f32);
         let rounded = self.mul_add(x, self.float(-LOG2_E), biased_rounder);
-        let power = self.with_bits(self.shift_left(self.bits(rounded), self.int(23)));
+        let power = self.with_bits(self.shift_left(self.bits(rounded), self.int(MANTISSA_BITS)));
         let r = self.mul_add(x, self.float(-LOG2_E), self.sub(biased_rounder, rounded));
         // 2^r is a ratio of two quadratics, so that one division serves both it and the sigmoid.
-        let [linear, quadratic] = [0.346_571_44, 0.039_937_74];
+        let linear = 0.346_571_44;
+        let quadratic = 0.039_937_74;
         let numerator = self.mul_add(self.mul_add(r, self.float(quadratic), self.float(linear)), r, self.float(1.0));
         let denominator = self.mul_add(self.mul_add(r, self.float(quadratic), self.float(-linear)), r, self.float(1.0));
         self.div(denominator, self.mul_add(numerator, power, denominator))
@@ -113,9 +123,10 @@ pub trait Float: Simd {
 
     #[inline(always)]
     fn tanh(self, x: Self::F) -> Self::F {
-        self.select(self.less(self.float(9.0), self.abs(x)), self.copy_sign(self.float(1.0), x), {
-            self.limit(self.tanh_within(x, 9.0), -1.0, 1.0)
-        })
+        let is_saturated = self.less(self.float(9.0), self.abs(x));
+        let saturated = self.copy_sign(self.float(1.0), x);
+        let unsaturated = self.limit(self.tanh_within(x, 9.0), -1.0, 1.0);
+        self.select(is_saturated, saturated, unsaturated)
     }
 
     #[inline(always)]
@@ -126,13 +137,15 @@ pub trait Float: Simd {
     /// The standard normal distribution function, which GELU multiplies by.
     #[inline(always)]
     fn normal_cdf(self, x: Self::F) -> Self::F {
-        let t = self.div(self.float(1.0), self.mul_add(self.abs(x), self.float(0.4 * FRAC_1_SQRT_2), self.float(1.0)));
-        let mut series = self.quartic(t, [0.298_318_24, -0.184_011_76, 0.494_421_6, -0.292_037_4, 0.051_215_38]);
+        let reciprocal =
+            self.div(self.float(1.0), self.mul_add(self.abs(x), self.float(0.4 * FRAC_1_SQRT_2), self.float(1.0)));
+        let mut series =
+            self.quartic(reciprocal, [0.298_318_24, -0.184_011_76, 0.494_421_6, -0.292_037_4, 0.051_215_38]);
         for coefficient in [0.176_963_3, 0.229_670_24, 0.225_459_95] {
-            series = self.mul_add(series, t, self.float(coefficient));
+            series = self.mul_add(series, reciprocal, self.float(coefficient));
         }
         let density = self.exp(self.mul(self.mul(x, x), self.float(-0.5)));
-        let tail = self.mul(self.mul(series, self.mul(t, self.float(0.5))), density);
+        let tail = self.mul(self.mul(series, self.mul(reciprocal, self.float(0.5))), density);
         self.select(self.less(x, self.float(0.0)), tail, self.sub(self.float(1.0), tail))
     }
 
@@ -171,15 +184,20 @@ pub trait Float: Simd {
     /// The bits of the nearest half-precision number, ties to even.
     #[inline(always)]
     fn encode_f16(self, x: Self::F) -> Self::I {
+        const BIAS_CHANGE: i32 = (EXPONENT_BIAS - 15) << MANTISSA_BITS;
+        const SMALLEST_NORMAL: i32 = BIAS_CHANGE + (1 << MANTISSA_BITS);
+        const JUST_BELOW_HALF_A_STEP: i32 = (1 << (F16_MISSING_BITS - 1)) - 1;
+        const NAN: i32 = 0x7e00;
         let magnitude = self.bits(self.abs(x));
-        let odd = self.and(self.shift_right(magnitude, self.int(13)), self.int(1));
-        let rebiased = self.add_i32(self.add_i32(magnitude, self.int(0xfff - (112 << 23))), odd);
-        let normal = self.min_i32(self.shift_right(rebiased, self.int(13)), self.int(0x7c00));
+        let is_odd = self.and(self.shift_right(magnitude, self.int(F16_MISSING_BITS)), self.int(1));
+        let rounded = self.add_i32(self.add_i32(magnitude, self.int(JUST_BELOW_HALF_A_STEP - BIAS_CHANGE)), is_odd);
+        let normal = self.min_i32(self.shift_right(rounded, self.int(F16_MISSING_BITS)), self.int(F16_INFINITY));
         // Adding a half leaves the subnormal's bits, rounded, at the bottom of the mantissa.
         let subnormal = self.sub_i32(self.bits(self.add(self.abs(x), self.float(0.5))), self.bits(self.float(0.5)));
-        let number = self.select_i32(self.less_i32(magnitude, self.int(113 << 23)), subnormal, normal);
-        let unsigned = self.select_i32(self.equal(x, x), number, self.int(0x7e00));
-        self.or(unsigned, self.and(self.shift_right(self.bits(x), self.int(16)), self.int(0x8000)))
+        let number = self.select_i32(self.less_i32(magnitude, self.int(SMALLEST_NORMAL)), subnormal, normal);
+        let unsigned = self.select_i32(self.equal(x, x), number, self.int(NAN));
+        let sign = self.and(self.shift_right(self.bits(x), self.int(16)), self.int(F16_SIGN));
+        self.or(unsigned, sign)
     }
 }
 

@@ -60,6 +60,7 @@ macro_rules! or_out_of_bounds {
     };
 }
 
+/// `values[at..at + len]`. This and the next three index as slices do, but format no message.
 #[inline(always)]
 pub fn part<T>(values: &[T], at: usize, len: usize) -> &[T] {
     if len > values.len() || at > values.len() - len {
@@ -98,6 +99,7 @@ pub fn read<T: Pod, const N: usize>(bytes: &[u8], at: usize) -> &[T; N] {
     or_out_of_bounds!(elements(part(bytes, at, N * size_of::<T>())).first_chunk())
 }
 
+/// As [`read`], for writing.
 #[inline(always)]
 pub fn write<T: Pod, const N: usize>(bytes: &mut [u8], at: usize) -> &mut [T; N] {
     or_out_of_bounds!(elements_mut(part_mut(bytes, at, N * size_of::<T>())).first_chunk_mut())
@@ -119,6 +121,7 @@ fn elements_mut<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
     or_out_of_bounds!(bytemuck::try_cast_slice_mut(bytes).ok())
 }
 
+/// Bytes as nested arrays.
 #[inline(always)]
 pub fn shaped<T: Tensor<Element: Pod>>(bytes: &[u8]) -> &T {
     or_out_of_bounds!(T::from_flat(elements(bytes)))

@@ -25,6 +25,7 @@ impl Avx512 {
 type F = __m512;
 type I = __m512i;
 
+/// The mask that selects them.
 #[inline(always)]
 fn first_bytes(count: usize) -> u64 {
     if count < 64 { (1 << count) - 1 } else { u64::MAX }
@@ -196,9 +197,9 @@ impl Simd for Avx512 {
         };
         lookup_u8(table: &[u8; 256], index: I) -> I = {
             const LOW_BYTES: u64 = 0x1111_1111_1111_1111;
-            let [a, b, c, d] = cast::<_, [I; 4]>(*table);
-            let lower = _mm512_maskz_permutex2var_epi8(LOW_BYTES, a, index, b);
-            let upper = _mm512_maskz_permutex2var_epi8(LOW_BYTES, c, index, d);
+            let quarters = cast::<_, [I; 4]>(*table);
+            let lower = _mm512_maskz_permutex2var_epi8(LOW_BYTES, quarters[0], index, quarters[1]);
+            let upper = _mm512_maskz_permutex2var_epi8(LOW_BYTES, quarters[2], index, quarters[3]);
             _mm512_mask_blend_epi8(_mm512_movepi8_mask(index), lower, upper)
         };
         scale_by_f64(a: I, high: I, low: I) -> I = {

@@ -164,9 +164,12 @@ impl<
                 inout("r8") activations.as_ptr() => _, out("r11") _, out("r12") _, out("lr") _,
                 rows = const ROWS, columns = const COLUMNS, stride = const STRIDE, groups = const GROUPS,
                 paired = const PAIRED as u8, has_r9 = const !cfg!(reserved_r9) as u8,
+                // Whether r6 and r7 are used.
                 borrows = const (ROWS > 1 || GROUPS > 2 || !PAIRED || cfg!(reserved_r9)) as u8,
+                // A short run is straight code. A long one is a loop of eight groups, and then the rest.
                 unrolled = const if GROUPS < 16 { GROUPS } else { 8 },
                 passes = const if GROUPS < 16 { 1 } else { GROUPS / 8 },
+                // A group is at most 30 instructions.
                 bytes = const 120 * if GROUPS < 16 { GROUPS } else { 8 + GROUPS % 8 },
             );
         }
@@ -176,18 +179,14 @@ impl<
     /// What the assembly and `separate` compute, so that the same generated code runs on other processors.
     #[cfg(not(cortex_m_assembly))]
     fn add_run(sums: &mut [i32], activations: &[u8], weights: &[u8]) -> bool {
-        for (index, sum) in sums.iter_mut().enumerate().take(ROWS * COLUMNS) {
-            let (row, column) = (index / COLUMNS, index % COLUMNS);
-            for k in 0..4 * GROUPS {
-                let pair = &weights[4 * (k / 4 * COLUMNS + column / 2 * 2)..];
-                let weight = if PAIRED {
-                    let at = [0, 4, 2, 6][k % 4];
-                    let first = pair[at] as i8;
-                    [first, (pair[at + 1] as i8).wrapping_add((first < 0).into())][column % 2]
-                } else {
-                    pair[column % 2 * 4 + k % 4] as i8
-                };
-                *sum = sum.wrapping_add(i32::from(activations[row * STRIDE + k] as i8) * i32::from(weight));
+        for row in 0..ROWS {
+            for column in 0..COLUMNS {
+                let sum = &mut sums[row * COLUMNS + column];
+                for term in 0..4 * GROUPS {
+                    let activation = activations[row * STRIDE + term] as i8;
+                    let weight = weight_at::<COLUMNS, PAIRED>(weights, term, column);
+                    *sum = sum.wrapping_add(i32::from(activation) * i32::from(weight));
+                }
             }
         }
         true
@@ -196,8 +195,23 @@ impl<
     #[cfg(cortex_m_assembly)]
     #[inline(always)]
     fn separate(sums: &mut [i32]) {
-        for [first, second] in sums[..if PAIRED { ROWS * COLUMNS } else { 0 }].as_chunks_mut().0 {
+        let paired_sums = if PAIRED { ROWS * COLUMNS } else { 0 };
+        for [first, second] in sums[..paired_sums].as_chunks_mut().0 {
             *second = super::dsp::opaque(second.wrapping_sub(*first) >> 8);
         }
     }
+}
+
+/// Unpacks one weight of a tile.
+#[cfg(not(cortex_m_assembly))]
+fn weight_at<const COLUMNS: usize, const PAIRED: bool>(weights: &[u8], term: usize, column: usize) -> i8 {
+    let group = &weights[term / 4 * 4 * COLUMNS..];
+    if !PAIRED {
+        return group[4 * column + term % 4] as i8;
+    }
+    let at = column / 2 * 8 + [0, 4, 2, 6][term % 4];
+    let first = group[at] as i8;
+    // A negative first column borrowed from the second.
+    let second = (group[at + 1] as i8).wrapping_add((first < 0).into());
+    [first, second][column % 2]
 }

@@ -48,6 +48,16 @@ use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast, cast_slice};
 /// The lanes of the widest back end.
 pub const MAX_LANES: usize = 16;
 
+// The fields of an `f32`.
+pub(crate) const MANTISSA_BITS: i32 = 23;
+pub(crate) const EXPONENT_BIAS: i32 = 127;
+
+// Those of a half-precision number.
+pub(crate) const F16_SIGN: i32 = 0x8000;
+pub(crate) const F16_INFINITY: i32 = 0x7c00;
+/// How much shorter its mantissa is.
+pub(crate) const F16_MISSING_BITS: i32 = 13;
+
 /// Vectors of 32-bit lanes. Integers wrap. Comparisons give 0 or 1 in each lane.
 ///
 /// A provided method is the operation's definition; a back end overrides it where it has an instruction.
@@ -132,12 +142,14 @@ pub trait Simd: Copy {
     /// Half-precision bits in each lane, as numbers.
     #[inline(always)]
     fn decode_f16(self, half: Self::I) -> Self::F {
-        let magnitude = self.shift_left(self.and(half, self.int(0x7fff)), self.int(13));
+        let magnitude = self.shift_left(self.and(half, self.int(F16_SIGN - 1)), self.int(F16_MISSING_BITS));
         // The product moves the exponent's bias, and normalises subnormals too.
         let finite = self.bits(self.mul(self.with_bits(magnitude), self.float(f32::from_bits(0x7780_0000))));
-        let is_finite = self.less_i32(magnitude, self.int(0x7c00 << 13));
-        let unsigned = self.select_i32(is_finite, finite, self.or(magnitude, self.int(0x7f80_0000)));
-        self.with_bits(self.or(unsigned, self.shift_left(self.and(half, self.int(0x8000)), self.int(16))))
+        let is_finite = self.less_i32(magnitude, self.int(F16_INFINITY << F16_MISSING_BITS));
+        let infinity_or_nan = self.or(magnitude, self.bits(self.float(f32::INFINITY)));
+        let unsigned = self.select_i32(is_finite, finite, infinity_or_nan);
+        let sign = self.shift_left(self.and(half, self.int(F16_SIGN)), self.int(16));
+        self.with_bits(self.or(unsigned, sign))
     }
 
     #[inline(always)]
@@ -169,11 +181,13 @@ pub trait Simd: Copy {
     /// `a * 2^n` for a whole `n` within ±250, overflowing and underflowing as a product does.
     #[inline(always)]
     fn scale_by_power_of_two(self, a: Self::F, n: Self::F) -> Self::F {
-        let n = self.truncate(n);
-        let half = self.shift_right(n, self.int(1));
-        let first = self.shift_left(self.add_i32(half, self.int(127)), self.int(23));
-        let second = self.shift_left(self.add_i32(self.sub_i32(n, half), self.int(127)), self.int(23));
-        self.mul(self.mul(a, self.with_bits(first)), self.with_bits(second))
+        // In two factors, because 2^n itself may be out of range.
+        let exponent = self.truncate(n);
+        let half = self.shift_right(exponent, self.int(1));
+        let other_half = self.sub_i32(exponent, half);
+        let first_bits = self.shift_left(self.add_i32(half, self.int(EXPONENT_BIAS)), self.int(MANTISSA_BITS));
+        let second_bits = self.shift_left(self.add_i32(other_half, self.int(EXPONENT_BIAS)), self.int(MANTISSA_BITS));
+        self.mul(self.mul(a, self.with_bits(first_bits)), self.with_bits(second_bits))
     }
 
     #[inline(always)]
@@ -217,7 +231,9 @@ pub trait Simd: Copy {
     /// `a` times the `f64` whose bits are `high` and `low`, rounded half away from zero and limited to ±2^30.
     #[inline(always)]
     fn scale_by_f64(self, a: Self::I, high: Self::I, low: Self::I) -> Self::I {
-        let (mut lanes, high, low) = (self.lanes(a), self.lanes(high), self.lanes(low));
+        let mut lanes = self.lanes(a);
+        let high = self.lanes(high);
+        let low = self.lanes(low);
         for lane in 0..Self::LANES {
             let scale = f64::from_bits((high[lane] as u64) << 32 | u64::from(low[lane] as u32));
             let product = (f64::from(lanes[lane]) * scale).clamp(-SCALED_LIMIT, SCALED_LIMIT);
@@ -236,15 +252,16 @@ pub trait Simd: Copy {
     /// A back end implements this, the signed form, or both.
     #[inline(always)]
     fn dot_quads(self, sum: Self::I, a: Self::I, b: Self::I) -> Self::I {
-        let offset = self.dot_signed_quads(self.int(0), self.offset_binary(self.int(0)), b);
-        self.sub_i32(self.dot_signed_quads(sum, self.offset_binary(a), b), offset)
+        // Making the bytes signed moves each by 128, whose products are then taken out again.
+        let offset_products = self.dot_signed_quads(self.int(0), self.offset_binary(self.int(0)), b);
+        self.sub_i32(self.dot_signed_quads(sum, self.offset_binary(a), b), offset_products)
     }
 
     /// The same with four `i8` in `a`.
     #[inline(always)]
     fn dot_signed_quads(self, sum: Self::I, a: Self::I, b: Self::I) -> Self::I {
-        let offset = self.dot_quads(self.int(0), self.offset_binary(self.int(0)), b);
-        self.sub_i32(self.dot_quads(sum, self.offset_binary(a), b), offset)
+        let offset_products = self.dot_quads(self.int(0), self.offset_binary(self.int(0)), b);
+        self.sub_i32(self.dot_quads(sum, self.offset_binary(a), b), offset_products)
     }
 
     #[inline(always)]
@@ -319,7 +336,8 @@ pub trait Simd: Copy {
     /// Applies a scalar function lane by lane.
     #[inline(always)]
     fn each_i32(self, a: Self::I, b: Self::I, function: impl Fn(i32, i32) -> i32) -> Self::I {
-        let (mut a, b) = (self.lanes(a), self.lanes(b));
+        let mut a = self.lanes(a);
+        let b = self.lanes(b);
         let mut lane = 0;
         while lane < Self::LANES {
             a[lane] = function(a[lane], b[lane]);

@@ -83,7 +83,8 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         sub_i32(a: I, b: I) -> I = vsubq_s32(a, b);
         mul_i32(a: I, b: I) -> I = vmulq_s32(a, b);
         mul_high(a: I, b: I) -> I = {
-            let (low, high) = (vmull_s32(vget_low_s32(a), vget_low_s32(b)), vmull_high_s32(a, b));
+            let low = vmull_s32(vget_low_s32(a), vget_low_s32(b));
+            let high = vmull_high_s32(a, b);
             vuzp2q_s32(vreinterpretq_s32_s64(low), vreinterpretq_s32_s64(high))
         };
         min_i32(a: I, b: I) -> I = vminq_s32(a, b);
@@ -118,14 +119,17 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             vreinterpretq_s32_s16(vzip1q_s16(vreinterpretq_s16_s8(first), vreinterpretq_s16_s8(second)))
         };
         multiply_pairs(a: I, b: I) -> I = {
-            let (a, b) = (vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b));
+            let a = vreinterpretq_s16_s32(a);
+            let b = vreinterpretq_s16_s32(b);
             vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b))
         };
         dot_signed_quads(sum: I, a: I, b: I) -> I = if DOT {
             sdot(sum, a, b)
         } else {
-            let (a, b) = (vreinterpretq_s8_s32(a), vreinterpretq_s8_s32(b));
-            let (low, high) = (vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
+            let a = vreinterpretq_s8_s32(a);
+            let b = vreinterpretq_s8_s32(b);
+            let low = vmull_s8(vget_low_s8(a), vget_low_s8(b));
+            let high = vmull_high_s8(a, b);
             vaddq_s32(sum, vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high)))
         };
     }

@@ -39,9 +39,12 @@ impl Simd for Sse2 {
         sub_i32(a: I, b: I) -> I = _mm_sub_epi32(a, b);
         mul_high(a: I, b: I) -> I = {
             let odd = _mm_mul_epu32(_mm_srli_epi64::<32>(a), _mm_srli_epi64::<32>(b));
-            let unsigned = _mm_or_si128(_mm_srli_epi64::<32>(_mm_mul_epu32(a, b)), _mm_and_si128(odd, _mm_set1_epi64x(-1 << 32)));
-            let signs = _mm_add_epi32(_mm_and_si128(_mm_srai_epi32::<31>(a), b), _mm_and_si128(_mm_srai_epi32::<31>(b), a));
-            _mm_sub_epi32(unsigned, signs)
+            let even = _mm_mul_epu32(a, b);
+            let unsigned = _mm_or_si128(_mm_srli_epi64::<32>(even), _mm_and_si128(odd, _mm_set1_epi64x(-1 << 32)));
+            // Read as unsigned, a negative factor is too large by 2^32, which adds the other factor to the upper half.
+            let b_if_a_is_negative = _mm_and_si128(_mm_srai_epi32::<31>(a), b);
+            let a_if_b_is_negative = _mm_and_si128(_mm_srai_epi32::<31>(b), a);
+            _mm_sub_epi32(unsigned, _mm_add_epi32(b_if_a_is_negative, a_if_b_is_negative))
         };
         and(a: I, b: I) -> I = _mm_and_si128(a, b);
         or(a: I, b: I) -> I = _mm_or_si128(a, b);

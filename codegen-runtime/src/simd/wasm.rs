@@ -65,7 +65,8 @@ impl Simd for Simd128 {
         multiply_pairs(a: v128, b: v128) -> v128 = i32x4_dot_i16x8(a, b);
         dot_signed_quads(sum: v128, a: v128, b: v128) -> v128 = {
             let even = i32x4_dot_i16x8(i16x8_shr(i16x8_shl(a, 8), 8), i16x8_shr(i16x8_shl(b, 8), 8));
-            i32x4_add(sum, i32x4_add(even, i32x4_dot_i16x8(i16x8_shr(a, 8), i16x8_shr(b, 8))))
+            let odd = i32x4_dot_i16x8(i16x8_shr(a, 8), i16x8_shr(b, 8));
+            i32x4_add(sum, i32x4_add(even, odd))
         };
     }
 }
