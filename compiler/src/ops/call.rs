@@ -9,7 +9,6 @@ use crate::limits;
 use crate::tflite::options::Options;
 use crate::tflite::{self, Operator, Subgraph, TensorType};
 use std::cell::RefCell;
-
 use std::rc::Rc;
 
 /// What a tensor of the file stands for.
@@ -121,13 +120,8 @@ impl<'a> Call<'a> {
     pub fn ints(&self, builder: &Builder, input: usize) -> Result<Vec<i64>> {
         let view = self.view(input)?;
         ensure!(!view.dtype.is_float(), "input {input} must hold integers, not {}", view.dtype);
-
-        Ok(builder
-            .values(&view)
-            .ok_or_else(|| self.not_constant(input))?
-            .into_iter()
-            .map(|number| number.int())
-            .collect())
+        let numbers = builder.values(&view).ok_or_else(|| self.not_constant(input))?;
+        Ok(numbers.into_iter().map(|number| number.int()).collect())
     }
 
     pub fn int(&self, builder: &Builder, input: usize) -> Result<i64> {
@@ -136,7 +130,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn count(&self, builder: &Builder, input: usize) -> Result<usize> {
-        Ok(lengths(&[self.int(builder, input)?])?[0])
+        length(self.int(builder, input)?)
     }
 
     pub fn sizes(&self, builder: &Builder, input: usize) -> Result<Vec<usize>> {
@@ -187,7 +181,11 @@ pub fn axis_of(axis: impl Into<i64>, rank: usize) -> Result<usize> {
     from_start.ok().filter(|&axis| axis < rank).ok_or_else(|| error!("axis {axis} does not exist at rank {rank}"))
 }
 
+pub fn length(value: i64) -> Result<usize> {
+    let length = usize::try_from(value).ok().filter(|&len| len <= limits::ELEMENTS);
+    length.ok_or_else(|| error!("{value} is not a valid size"))
+}
+
 pub fn lengths(values: &[i64]) -> Result<Vec<usize>> {
-    let length = |&value: &i64| usize::try_from(value).ok().filter(|&len| len <= limits::ELEMENTS);
-    values.iter().map(|value| length(value).ok_or_else(|| error!("{value} is not a valid size"))).collect()
+    values.iter().copied().map(length).collect()
 }

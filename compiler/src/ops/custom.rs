@@ -2,7 +2,6 @@
 
 use super::lowering::Lowering;
 use super::prelude::*;
-
 use crate::ir::Callee;
 use crate::limits::{Cost, PORTS};
 use crate::tflite::Opcode;

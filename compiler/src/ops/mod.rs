@@ -26,7 +26,7 @@ pub use table::{name, operators_markdown};
 
 /// What most lowering functions need.
 mod prelude {
-    pub use super::call::{Call, Item, axis_of, lengths};
+    pub use super::call::{Call, Item, axis_of, length, lengths};
     pub use super::tensor::Tensor;
     pub use crate::error::Result;
     pub use crate::ir::{Access, Builder, DType, Expr, Failure, Lane, Op, View};

@@ -4,6 +4,7 @@ use super::elementwise::arithmetic::reciprocal;
 use super::elementwise::tables;
 use super::prelude::*;
 use super::quantized::Multiplier;
+use super::window::CHANNELS;
 use tflite_aot_runtime::prelude::{Fixed, Scalar};
 
 /// The reduction of each row, with an axis of length one in the row's place.
@@ -13,14 +14,22 @@ pub fn of_rows(builder: &mut Builder, family: [Op; 4], values: &Expr) -> Result<
     Ok(builder.read(&reduced))
 }
 
-/// The sum of each row of natural numbers, shifted right by an even count to fit 32 bits, and that count.
-fn row_sums(builder: &mut Builder, values: &Expr) -> Result<(Expr, Expr)> {
-    let sum = of_rows(builder, Op::ADD, &values.summable(values.dims()?.last().copied().unwrap_or(1)))?;
+/// The sum of each row of natural numbers, in 32 bits.
+struct RowSums {
+    sum: Expr,
+    /// The even count that it was shifted right by, to fit.
+    excess: Expr,
+}
+
+fn row_sums(builder: &mut Builder, values: &Expr) -> Result<RowSums> {
+    let len = values.dims()?.last().copied().unwrap_or(1);
+    let sum = of_rows(builder, Op::ADD, &values.summable(len))?;
     if sum.lane() == Lane::I32 {
-        return Ok((sum, Expr::int(0)));
+        return Ok(RowSums { sum, excess: Expr::int(0) });
     }
     let excess = (Expr::int(33) - (&sum >> 31).to(Lane::I32).then(Op::LeadingZeros)) & 30;
-    Ok((builder.keep(&(sum >> excess.to(Lane::I64)).to(Lane::I32))?, builder.keep(&excess)?))
+    let narrow = (sum >> excess.to(Lane::I64)).to(Lane::I32);
+    Ok(RowSums { sum: builder.keep(&narrow)?, excess: builder.keep(&excess)? })
 }
 
 fn below_max(builder: &mut Builder, x: &Tensor) -> Result<Expr> {
@@ -28,29 +37,36 @@ fn below_max(builder: &mut Builder, x: &Tensor) -> Result<Expr> {
     Ok((builder.read(x) - of_rows(builder, Op::MAX, &builder.read(x))?).known_within((low.saturating_sub(high), 0)))
 }
 
-/// How the reference turns a difference of 8-bit logits into Q5, and the lowest difference that counts.
-fn logit_scaling(x: &Tensor, beta: f32) -> Result<(Multiplier, i32)> {
-    let real = (f64::from(beta) * f64::from(x.affine()?.scale) * f64::from(1 << 26)).min(f64::from(i32::MAX));
-    ensure!(real > 1.0 && x.dtype.size() == 1, "its input's type or scale is not supported");
-    let multiplier = Multiplier::new(real)?;
-    Ok((multiplier, -((31_i64 << 26) >> multiplier.shift) as i32))
+/// How the reference turns a difference of 8-bit logits into Q5.
+#[derive(Clone, Copy)]
+struct LogitScaling {
+    multiplier: Multiplier,
+    /// The lowest difference that counts.
+    lowest: i32,
 }
 
-/// The Q0 exponentials of differences, and their [`row_sums`] in Q12.
-fn exponentials(
-    builder: &mut Builder,
-    differences: &Expr,
-    (multiplier, lowest): (Multiplier, i32),
-) -> Result<[Expr; 3]> {
-    let exp = |below: i32| if -below < lowest { 0 } else { Scalar.exp_q5(multiplier.evaluate(-below)).into() };
-    let table = builder.ints(DType::I32, (0..256).map(exp))?;
+fn logit_scaling(x: &Tensor, beta: f32) -> Result<LogitScaling> {
+    let real = (f64::from(beta) * x.affine()?.wide_scale() * f64::from(1 << 26)).min(f64::from(i32::MAX));
+    ensure!(real > 1.0 && x.dtype.size() == 1, "its input's type or scale is not supported");
+    let multiplier = Multiplier::new(real)?;
+    Ok(LogitScaling { multiplier, lowest: -((31_i64 << 26) >> multiplier.shift) as i32 })
+}
+
+/// The Q0 exponentials of differences, and their sums in Q12.
+fn exponentials(builder: &mut Builder, differences: &Expr, scaling: LogitScaling) -> Result<(Expr, RowSums)> {
+    let exp = |difference: i32| {
+        if difference < scaling.lowest { 0 } else { Scalar.exp_q5(scaling.multiplier.evaluate(difference)).into() }
+    };
+    let table = builder.ints(DType::I32, (0..256).map(|below| exp(-below)))?;
     let exps = builder.keep(&(-differences).lookup(&table, (0, i32::MAX.into())))?;
-    let (sum, excess) = row_sums(builder, &exps.with(Op::RoundingShift, 12))?;
-    Ok([exps, sum, excess])
+    let sums = row_sums(builder, &exps.with(Op::RoundingShift, 12))?;
+    Ok((exps, sums))
 }
 
 pub fn softmax(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, options::Softmax { beta }, dtype) = (call.input(0)?, call.options()?, call.output_dtype()?);
+    let x = call.input(0)?;
+    let options::Softmax { beta } = call.options()?;
+    let dtype = call.output_dtype()?;
     ensure!(x.dtype.is_float() == dtype.is_float(), "it is not supported from {} to {dtype}", x.dtype);
     let differences = below_max(builder, &x)?;
     let result = if x.dtype.is_float() {
@@ -60,30 +76,37 @@ pub fn softmax(builder: &mut Builder, call: &Call) -> Result<View> {
     } else if x.dtype == DType::I16 {
         softmax_i16(builder, &x, &differences, beta)?
     } else {
-        let [exps, sum, excess] = exponentials(builder, &differences, logit_scaling(&x, beta)?)?;
-        let (inverse, zeros) = reciprocal(&sum);
-        let (inverse, shift) =
-            (builder.keep(&inverse)?, builder.keep(&(Expr::int(43 - 8 * dtype.size() as i32) - zeros + excess))?);
-        // The product is never negative, so halves round up.
-        let halves = shift.less(33).select(&(exps.with(Op::MulQ31, inverse) >> (&shift - 1).clamp(0, 31)), 0);
-        (((halves + 1) >> 1) + dtype.range().0).saturate(dtype)
+        softmax_of_bytes(builder, &differences, logit_scaling(&x, beta)?, dtype)?
     };
     builder.map(dtype, &result)
 }
 
+fn softmax_of_bytes(builder: &mut Builder, differences: &Expr, scaling: LogitScaling, output: DType) -> Result<Expr> {
+    let (exps, RowSums { sum, excess }) = exponentials(builder, differences, scaling)?;
+    let (inverse, zeros) = reciprocal(&sum);
+    let inverse = builder.keep(&inverse)?;
+    let shift = builder.keep(&(Expr::int(43 - 8 * output.size() as i32) - zeros + excess))?;
+    // The product is never negative, so halves round up.
+    let halves = shift.less(33).select(&(exps.with(Op::MulQ31, inverse) >> (&shift - 1).clamp(0, 31)), 0);
+    Ok((((halves + 1) >> 1) + output.range().0).saturate(output))
+}
+
 fn softmax_i16(builder: &mut Builder, x: &Tensor, differences: &Expr, beta: f32) -> Result<Expr> {
     const SPAN: f64 = 65535.0;
-    let scaled =
-        Multiplier::new(x.affine()?.wide_scale() * f64::from(beta) / (10.0 / SPAN))?.apply(builder, differences)?;
-    let points = tables::sample_f64(10.0 / SPAN, 32767, 2.0 / SPAN, 0, f64::exp);
-    let exps = tables::interpolate(builder, &(scaled + 32767).saturate(DType::I16), &points)?;
+    // One table holds exp(x) from -10 to 0, and the other 1 / (1 + x) from 0 to 1.
+    let exp_points = tables::sample_f64(10.0 / SPAN, 32767, 2.0 / SPAN, 0, f64::exp);
+    let inverse_points = tables::sample_f64(1.0 / SPAN, -32768, 2.0 / SPAN, 0, |x| 1.0 / (1.0 + x));
+
+    let multiplier = Multiplier::new(x.affine()?.wide_scale() * f64::from(beta) / (10.0 / SPAN))?;
+    let scaled = multiplier.apply(builder, differences)?;
+    let exps = tables::interpolate(builder, &(scaled + 32767).saturate(DType::I16), &exp_points)?;
     let exps = builder.keep(&exps)?;
-    let (sum, excess) = row_sums(builder, &exps)?;
+    let RowSums { sum, excess } = row_sums(builder, &exps)?;
     let zeros = builder.keep(&sum.then(Op::LeadingZeros).clamp(1, 30))?;
     let normalised = ((((sum << (&zeros - 1)) >> 13) + 1) >> 1) - (3 << 15);
-    let points = tables::sample_f64(1.0 / SPAN, -32768, 2.0 / SPAN, 0, |x| 1.0 / (1.0 + x));
-    let inverse = tables::interpolate(builder, &normalised.saturate(DType::I16), &points)?;
-    Ok(((((exps * builder.keep(&inverse)?) >> (Expr::int(30) - zeros + excess).min(31)) + 1) >> 1).clamp(0, 32767))
+    let inverse = tables::interpolate(builder, &normalised.saturate(DType::I16), &inverse_points)?;
+    let halves = (exps * builder.keep(&inverse)?) >> (Expr::int(30) - zeros + excess).min(31);
+    Ok(((halves + 1) >> 1).clamp(0, 32767))
 }
 
 pub fn log_softmax(builder: &mut Builder, call: &Call) -> Result<View> {
@@ -94,8 +117,9 @@ pub fn log_softmax(builder: &mut Builder, call: &Call) -> Result<View> {
         let result = differences - builder.keep(&log_sum)?;
         return builder.map(x.dtype, &result);
     }
-    let (multiplier, lowest) = logit_scaling(&x, 1.0)?;
-    let [_, sum, excess] = exponentials(builder, &differences, (multiplier, lowest))?;
+    let scaling = logit_scaling(&x, 1.0)?;
+    let LogitScaling { multiplier, lowest } = scaling;
+    let (_, RowSums { sum, excess }) = exponentials(builder, &differences, scaling)?;
     let log_sum = builder.keep(&(sum.then(Op::LogQ12) + excess * (std::f64::consts::LN_2 * f64::from(1 << 26))))?;
     let inverse = Multiplier::new(2_f64.powi(31 - multiplier.shift) / f64::from(multiplier.mantissa))?;
     let cutoff = inverse.apply(builder, &(&log_sum + i32::MIN))?.max(lowest - 1);
@@ -119,7 +143,7 @@ pub fn l2(builder: &mut Builder, call: &Call) -> Result<View> {
         return builder.map(x.dtype, &result);
     }
     let value = x.affine()?.centred(builder, &x);
-    let (squares, excess) = row_sums(builder, &value.square())?;
+    let RowSums { sum: squares, excess } = row_sums(builder, &value.square())?;
     let left = -&(excess >> 1);
     let result = match x.dtype {
         DType::I8 => times_inverse_sqrt(builder, &value, &squares, &(left + 7))?,
@@ -130,15 +154,15 @@ pub fn l2(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn local_response(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, options) = (call.input(0)?, call.options::<options::LocalResponseNormalization>()?);
+    const NEIGHBOURS: usize = CHANNELS + 1;
+    let x = call.input(0)?;
+    let options = call.options::<options::LocalResponseNormalization>()?;
     let [.., channels] = x.shape::<4>()?;
     let radius = options.radius.min(channels);
     let padded = builder.pad(&x, &[(0, 0), (0, 0), (0, 0), (radius, radius)], &Expr::int(0))?;
-    let stride = padded.strides[3];
-    let neighbours = padded.splice(3, 1, &[(channels, stride), (2 * radius + 1, stride)]);
-    let squares = builder.reduce(Op::ADD, &builder.read(&neighbours).square(), &[4])?.index(4, 0);
-    builder.map(
-        x.dtype,
-        &(builder.read(&x) * (builder.read(&squares) * options.alpha + options.bias).with(Op::Pow, -options.beta)),
-    )
+    let stride = padded.strides[CHANNELS];
+    let neighbours = padded.splice(CHANNELS, 1, &[(channels, stride), (2 * radius + 1, stride)]);
+    let squares = builder.reduce(Op::ADD, &builder.read(&neighbours).square(), &[NEIGHBOURS])?.index(NEIGHBOURS, 0);
+    let factor = (builder.read(&squares) * options.alpha + options.bias).with(Op::Pow, -options.beta);
+    builder.map(x.dtype, &(builder.read(&x) * factor))
 }

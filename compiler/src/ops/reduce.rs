@@ -2,9 +2,9 @@
 
 use super::movement::shape::axes_of;
 use super::prelude::*;
-use super::quantized::Multiplier;
+use super::quantized::{Affine, Multiplier};
 use super::recurrent::scan;
-use crate::ir::Number;
+use std::slice::from_ref;
 
 struct Reduction {
     x: Tensor,
@@ -28,33 +28,62 @@ impl Reduction {
         Ok(builder.read(&reduced))
     }
 
+    /// The sum, divided by `divisor`.
+    fn quantized_sum(&self, builder: &mut Builder, output: Affine, divisor: i64) -> Result<Expr> {
+        let input = self.x.affine()?;
+        let multiplier = Multiplier::between(input, output)?.divided_by(divisor);
+        let lane = input.centred(builder, &self.x).summable(self.count()).lane();
+        let stored_sum = self.of_values(builder, Op::ADD, &builder.read(&self.x).to(lane))?;
+        let sum = stored_sum - i64::from(input.zero) * self.count() as i64;
+        multiplier.requantize(builder, &sum, output, self.x.dtype.range())
+    }
+
+    /// The reference rescales after every factor, so their order matters.
+    fn quantized_product(&self, builder: &mut Builder, output: Affine) -> Result<Expr> {
+        let Self { x, axes, .. } = self;
+        let count = self.count();
+        ensure!(count > 0, "a quantised product of nothing is not defined");
+        let input = x.affine()?;
+        let multiplier = Multiplier::new(input.wide_scale() / output.wide_scale().powf(1.0 / count as f64))?;
+        let result_dims = Vec::from_iter((0..x.rank()).map(|axis| if axes.contains(&axis) { 1 } else { x.dims[axis] }));
+        let kept_axes = Vec::from_iter((0..x.rank()).filter(|axis| !axes.contains(axis)));
+        let reduced_axes_first = x.permute(&[&axes[..], &kept_axes].concat());
+        let factors = builder.reshape(&reduced_axes_first, &[&[count], &result_dims[..]].concat())?;
+        let first = builder.map(DType::I32, &input.centred(builder, &factors.index(0, 0)))?;
+        let multiply = |builder: &mut Builder, factor: &[View], product: &[View]| {
+            let next = builder.read(&product[0]).to(Lane::I64) * input.centred(builder, &factor[0]).to(Lane::I64);
+            Ok(vec![builder.map(DType::I32, &multiplier.apply_wide(&next))?])
+        };
+        let product = scan(builder, &[factors.slice(0, 1, count - 1)], &[first], multiply)?.last;
+        Ok((multiplier.apply_wide(&builder.read(&product[0])) + output.zero).saturate(x.dtype))
+    }
+
     fn finish(&self, builder: &mut Builder, dtype: DType, value: &Expr) -> Result<View> {
         let stays = |axis: &usize| self.keep_dims || !self.axes.contains(axis);
         Ok(builder.map(dtype, value)?.permute(&Vec::from_iter((0..self.x.rank()).filter(stays))))
     }
 }
 
-pub fn sum_or_mean(builder: &mut Builder, call: &Call, is_mean: bool) -> Result<View> {
+pub fn sum(builder: &mut Builder, call: &Call) -> Result<View> {
     let reduction = Reduction::of(builder, call)?;
-    let (x, count) = (&reduction.x, reduction.count() as i64);
+    let x = &reduction.x;
     let result = if x.is_quantized() {
-        let (input, output) = (x.affine()?, call.output_affine()?);
-        let mut multiplier = Multiplier::between(input, output)?;
-        if is_mean && count > 0 {
-            let shift = (count.ilog2() as i32).min(31 + multiplier.shift);
-            multiplier = Multiplier {
-                mantissa: ((i64::from(multiplier.mantissa) << shift) / count) as i32,
-                shift: multiplier.shift - shift,
-            };
-        }
-        let values = builder.read(x).to(input.centred(builder, x).summable(count as usize).lane());
-        let sum = reduction.of_values(builder, Op::ADD, &values)? - i64::from(input.zero) * count;
-        multiplier.requantize(builder, &sum, output, x.dtype.range())?
-    } else if is_mean {
-        let values = if x.dtype.is_float() { builder.read(x) } else { builder.read(x).to(Lane::I64) };
-        reduction.of_values(builder, Op::ADD, &values)? / count
+        reduction.quantized_sum(builder, call.output_affine()?, 1)?
     } else {
         reduction.of_values(builder, Op::ADD, &builder.read(x))?
+    };
+    reduction.finish(builder, x.dtype, &result)
+}
+
+pub fn mean(builder: &mut Builder, call: &Call) -> Result<View> {
+    let reduction = Reduction::of(builder, call)?;
+    let x = &reduction.x;
+    let count = reduction.count() as i64;
+    let result = if x.is_quantized() {
+        reduction.quantized_sum(builder, call.output_affine()?, count.max(1))?
+    } else {
+        let values = if x.dtype.is_float() { builder.read(x) } else { builder.read(x).to(Lane::I64) };
+        reduction.of_values(builder, Op::ADD, &values)? / count
     };
     reduction.finish(builder, x.dtype, &result)
 }
@@ -75,31 +104,13 @@ pub fn extreme(builder: &mut Builder, call: &Call, family: [Op; 4]) -> Result<Vi
 
 pub fn product(builder: &mut Builder, call: &Call) -> Result<View> {
     let reduction = Reduction::of(builder, call)?;
-    let (x, count) = (&reduction.x, reduction.count());
-    if !x.is_quantized() {
-        let result = reduction.of_values(builder, Op::MUL, &builder.read(x))?;
-        return reduction.finish(builder, x.dtype, &result);
-    }
-    // The reference rescales after every factor, so their order matters.
-    ensure!(count > 0, "a quantised product of nothing is not defined");
-    let (input, output) = (x.affine()?, call.output_affine()?);
-    let multiplier = Multiplier::new(f64::from(input.scale) / f64::from(output.scale).powf(1.0 / count as f64))?;
-    let dims = Vec::from_iter((0..x.rank()).map(|axis| if reduction.axes.contains(&axis) { 1 } else { x.dims[axis] }));
-    let order = Vec::from_iter(
-        reduction.axes.iter().copied().chain((0..x.rank()).filter(|axis| !reduction.axes.contains(axis))),
-    );
-    let factors = builder.reshape(&x.permute(&order), &[&[count], &dims[..]].concat())?;
-    let first = builder.map(DType::I32, &input.centred(builder, &factors.index(0, 0)))?;
-    let (last, _) = scan(builder, &[factors.slice(0, 1, count - 1)], &[first], |builder, factor, product| {
-        let next = multiplier
-            .apply_wide(&(builder.read(&product[0]).to(Lane::I64) * input.centred(builder, &factor[0]).to(Lane::I64)));
-        Ok(vec![builder.map(DType::I32, &next)?])
-    })?;
-    reduction.finish(
-        builder,
-        x.dtype,
-        &(multiplier.apply_wide(&builder.read(&last[0])) + output.zero).saturate(x.dtype),
-    )
+    let x = &reduction.x;
+    let result = if x.is_quantized() {
+        reduction.quantized_product(builder, call.output_affine()?)?
+    } else {
+        reduction.of_values(builder, Op::MUL, &builder.read(x))?
+    };
+    reduction.finish(builder, x.dtype, &result)
 }
 
 /// The first position of the extreme along `axis`, which stays with length one.
@@ -124,16 +135,17 @@ pub fn arg(builder: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> 
 }
 
 pub fn cumsum(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, options) = (call.input(0)?, call.options::<options::Cumsum>()?);
+    let x = call.input(0)?;
+    let options = call.options::<options::Cumsum>()?;
     ensure!(!x.is_quantized(), "quantised operands are not supported");
     let axis = axis_of(call.int(builder, 1)?, x.rank())?;
     let directed = |view: &View| if options.reverse { view.reverse(0) } else { view.clone() };
     let terms = directed(&x.move_axis(axis, 0));
-    let zero = builder.map(x.dtype, &Expr::literal(Number::I32(0)).broadcast(&terms.dims[1..]))?;
-    let (_, mut sums) =
-        scan(builder, std::slice::from_ref(&terms), std::slice::from_ref(&zero), |builder, term, sum| {
-            Ok(vec![builder.map(x.dtype, &(builder.read(&sum[0]) + builder.read(&term[0])))?])
-        })?;
+    let zero = builder.map(x.dtype, &Expr::int(0).broadcast(&terms.dims[1..]))?;
+    let add = |builder: &mut Builder, term: &[View], sum: &[View]| {
+        Ok(vec![builder.map(x.dtype, &(builder.read(&sum[0]) + builder.read(&term[0])))?])
+    };
+    let mut sums = scan(builder, from_ref(&terms), from_ref(&zero), add)?.history;
     if options.exclusive {
         sums = builder.concatenate(&[zero.insert_axis(0, 1), sums], 0)?.slice(0, 0, terms.dims[0]);
     }

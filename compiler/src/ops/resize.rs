@@ -2,31 +2,48 @@
 
 use super::movement::gather;
 use super::prelude::*;
+use super::window::{HEIGHT, IMAGE_RANK, WIDTH};
 
-/// The input, with the old and the new length of its height and its width.
-fn geometry(builder: &Builder, call: &Call) -> Result<(Tensor, [(usize, usize); 2])> {
-    let x = call.input(0)?;
-    let ([_, height, width, _], &[new_height, new_width]) = (x.shape()?, &call.sizes(builder, 1)?[..]) else {
-        bail!("its size must be two numbers")
-    };
-    ensure!(![height, width, new_height, new_width].contains(&0), "an image is empty");
-    x.with_axes([x.dims[0], new_height, new_width, x.dims[3]].map(|len| (len, 0))).checked()?;
-    builder.budget.work(new_height + new_width, 32)?;
-    Ok((x, [(height, new_height), (width, new_width)]))
+/// For signed integers, the weight of a whole sample.
+const FIXED_ONE: i32 = 1024;
+
+/// What happens to one axis.
+#[derive(Clone, Copy)]
+struct Stretch {
+    axis: usize,
+    old_len: usize,
+    new_len: usize,
 }
 
-/// The old and new lengths whose ratio is the distance between samples.
-fn ratio((old, new): (usize, usize), align_corners: bool) -> (usize, usize) {
-    if align_corners && new > 1 { (old - 1, new - 1) } else { (old, new) }
+impl Stretch {
+    /// Of the height and of the width.
+    fn both(builder: &Builder, call: &Call, x: &View) -> Result<[Self; 2]> {
+        let [batch, height, width, channels] = x.shape()?;
+        let &[new_height, new_width] = &call.sizes(builder, 1)?[..] else { bail!("its size must be two numbers") };
+        ensure!(![height, width, new_height, new_width].contains(&0), "an image is empty");
+        x.with_axes([batch, new_height, new_width, channels].map(|len| (len, 0))).checked()?;
+        builder.budget.work(new_height + new_width, 32)?;
+        Ok([
+            Self { axis: HEIGHT, old_len: height, new_len: new_height },
+            Self { axis: WIDTH, old_len: width, new_len: new_width },
+        ])
+    }
+
+    /// The old and new lengths whose ratio is the distance between samples.
+    fn ratio(self, align_corners: bool) -> (usize, usize) {
+        let ends = usize::from(align_corners && self.new_len > 1);
+        (self.old_len - ends, self.new_len - ends)
+    }
 }
 
-/// The elements of `x` at `positions` along each of `axes`.
+/// The elements of `x` at the positions that are picked along some axes.
 fn sampled(builder: &mut Builder, x: &View, picks: &[(usize, &[usize])]) -> Result<Expr> {
-    let (mut first, mut offsets) = (x.clone(), Vec::new());
+    let mut first = x.clone();
+    let mut offsets = Vec::new();
     for &(axis, positions) in picks {
-        let offset =
-            builder.ints(DType::I32, positions.iter().map(|&position| position as i64 * x.strides[axis] as i64))?;
-        offsets.push(builder.read(&offset.along(axis, 4)));
+        let stride = x.strides[axis] as i64;
+        let offset = builder.ints(DType::I32, positions.iter().map(|&position| position as i64 * stride))?;
+        offsets.push(builder.read(&offset.along(axis, IMAGE_RANK)));
         first = first.slice(axis, 0, 1);
     }
     let access = gather::access(builder, &first, &offsets)?;
@@ -34,98 +51,110 @@ fn sampled(builder: &mut Builder, x: &View, picks: &[(usize, &[usize])]) -> Resu
 }
 
 pub fn nearest(builder: &mut Builder, call: &Call) -> Result<View> {
-    let ((x, lens), options) = (geometry(builder, call)?, call.options::<options::ResizeNearest>()?);
-    let [rows, columns] = lens.map(|lens| {
-        let (old, new) = ratio(lens, options.align_corners);
+    let x = call.input(0)?;
+    let options = call.options::<options::ResizeNearest>()?;
+    let centre = if options.half_pixel_centers { 0.5 } else { 0.0 };
+    let [rows, columns] = Stretch::both(builder, call, &x)?.map(|stretch| {
+        let (old, new) = stretch.ratio(options.align_corners);
         let source = |position: usize| {
-            let at = (position as f32 + if options.half_pixel_centers { 0.5 } else { 0.0 }) * (old as f32 / new as f32);
-            (if options.align_corners { at.round() } else { at } as usize).min(lens.0 - 1)
+            let exact = (position as f32 + centre) * (old as f32 / new as f32);
+            let whole = if options.align_corners { exact.round() } else { exact.floor() };
+            (whole as usize).min(stretch.old_len - 1)
         };
-        Vec::from_iter((0..lens.1).map(source))
+        Vec::from_iter((0..stretch.new_len).map(source))
     });
-    let result = sampled(builder, &x, &[(1, &rows), (2, &columns)])?;
+    let result = sampled(builder, &x, &[(HEIGHT, &rows), (WIDTH, &columns)])?;
     builder.map(x.dtype, &result)
 }
 
 /// For each new position along an axis: the two old ones around it, and the second's weight.
 struct Samples {
+    axis: usize,
     ends: [Vec<usize>; 2],
     weights: Expr,
 }
 
 impl Samples {
-    /// With `fixed`, weights are integers out of 1024.
-    fn new(
-        builder: &mut Builder,
-        axis: usize,
-        lens: (usize, usize),
-        options: &options::ResizeBilinear,
-        fixed: bool,
-    ) -> Result<Self> {
-        let (old, new) = ratio(lens, options.align_corners);
-        let position = |index: usize| match (fixed, options.half_pixel_centers) {
-            (false, false) => f64::from(index as f32 * (old as f32 / new as f32)),
-            (false, true) => f64::from((index as f32 + 0.5) * (old as f32 / new as f32) - 0.5),
-            (true, centred) => {
-                let step = ((1024 * old + new / 2) / new) as i64;
-                (index as i64 * step + if centred { step / 2 - 512 } else { 0 }) as f64 / 1024.0
-            }
+    /// With `is_fixed`, weights are integers out of [`FIXED_ONE`].
+    fn new(builder: &mut Builder, stretch: Stretch, options: &options::ResizeBilinear, is_fixed: bool) -> Result<Self> {
+        let (old, new) = stretch.ratio(options.align_corners);
+        let float_position = |index: usize| {
+            let centre = if options.half_pixel_centers { 0.5 } else { 0.0 };
+            f64::from((index as f32 + centre) * (old as f32 / new as f32) - centre)
         };
-        let positions = Vec::from_iter((0..lens.1).map(position));
+        let fixed_position = |index: usize| {
+            let step = ((FIXED_ONE as usize * old + new / 2) / new) as i64;
+            let first = if options.half_pixel_centers { step / 2 - i64::from(FIXED_ONE / 2) } else { 0 };
+            (first + index as i64 * step) as f64 / f64::from(FIXED_ONE)
+        };
+        let position = |index| if is_fixed { fixed_position(index) } else { float_position(index) };
+        let positions = Vec::from_iter((0..stretch.new_len).map(position));
         let ends = [f64::floor, f64::ceil]
-            .map(|round| Vec::from_iter(positions.iter().map(|&at| (round(at) as usize).min(lens.0 - 1))));
+            .map(|round| Vec::from_iter(positions.iter().map(|&at| (round(at) as usize).min(stretch.old_len - 1))));
         let fractions = positions.iter().zip(&ends[0]).map(|(at, &low)| at - low as f64);
-        let weights = if fixed {
-            builder.ints(DType::I32, fractions.map(|f| (f * 1024.0) as i64))?
+        let weights = if is_fixed {
+            builder.ints(DType::I32, fractions.map(|fraction| (fraction * f64::from(FIXED_ONE)) as i64))?
         } else {
-            builder.floats(fractions.map(|f| f as f32))?
+            builder.floats(fractions.map(|fraction| fraction as f32))?
         };
-        Ok(Self { ends, weights: builder.read(&weights.along(axis, 4)) })
+        Ok(Self { axis: stretch.axis, ends, weights: builder.read(&weights.along(stretch.axis, IMAGE_RANK)) })
     }
 
-    /// Interpolates along `axis`.
-    fn apply(&self, builder: &mut Builder, x: &View, axis: usize) -> Result<Expr> {
-        let (low, high) =
-            (sampled(builder, x, &[(axis, &self.ends[0])])?, sampled(builder, x, &[(axis, &self.ends[1])])?);
-        let (low, high) = (low.to(self.weights.lane()), high.to(self.weights.lane()));
-        if self.weights.lane().is_float() {
+    /// The float weight of the first or the second end.
+    fn weight_of(&self, end: usize) -> Expr {
+        if end == 0 { Expr::float(1.0) - &self.weights } else { self.weights.clone() }
+    }
+
+    fn interpolate(&self, builder: &mut Builder, x: &View) -> Result<Expr> {
+        let lane = self.weights.lane();
+        let low = sampled(builder, x, &[(self.axis, &self.ends[0])])?.to(lane);
+        let high = sampled(builder, x, &[(self.axis, &self.ends[1])])?.to(lane);
+        if lane.is_float() {
             // A difference would make NaN of an infinity.
-            return Ok(low * (Expr::float(1.0) - &self.weights) + high * &self.weights);
+            return Ok(low * self.weight_of(0) + high * self.weight_of(1));
         }
-        Ok(&low * 1024 + (high - &low) * &self.weights)
+        Ok(&low * FIXED_ONE + (high - &low) * &self.weights)
     }
 }
 
 pub fn bilinear(builder: &mut Builder, call: &Call) -> Result<View> {
-    let ((x, [heights, widths]), options) = (geometry(builder, call)?, call.options::<options::ResizeBilinear>()?);
-    let fixed = matches!(x.dtype, DType::I8 | DType::I16);
-    let (rows, mut columns) =
-        (Samples::new(builder, 1, heights, &options, fixed)?, Samples::new(builder, 2, widths, &options, fixed)?);
-    if x.dtype == DType::U8 {
-        // The reference works in floats and then truncates, so every rounding must be its own.
-        let mut sum = Expr::float(0.0);
-        for (column, row) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
-            let weight = |samples: &Samples, end| {
-                if end == 0 { Expr::float(1.0) - &samples.weights } else { samples.weights.clone() }
-            };
-            let corner = sampled(builder, &x, &[(1, &rows.ends[row]), (2, &columns.ends[column])])?.to(Lane::F32);
-            sum = sum + (corner * weight(&rows, row) * weight(&columns, column)).unfused();
+    let x = call.input(0)?;
+    let [vertical, horizontal] = Stretch::both(builder, call, &x)?;
+    let options = call.options::<options::ResizeBilinear>()?;
+    let is_fixed = matches!(x.dtype, DType::I8 | DType::I16);
+    let rows = Samples::new(builder, vertical, &options, is_fixed)?;
+    let columns = Samples::new(builder, horizontal, &options, is_fixed)?;
+    let result = match x.dtype {
+        _ if is_fixed => bilinear_in_fixed_point(builder, &x, &rows, columns)?,
+        DType::U8 => bilinear_of_u8(builder, &x, &rows, &columns)?,
+        dtype if dtype.is_float() => {
+            // Widening first leaves the larger pass with whole rows to combine.
+            let wide = columns.interpolate(builder, &x)?;
+            let wide = builder.map(DType::F32, &wide)?;
+            rows.interpolate(builder, &wide)?
         }
-        return builder.map(x.dtype, &(sum + 0.5).to(Lane::I32).saturate(x.dtype));
-    }
-    ensure!(fixed || x.dtype.is_float(), "operands of type {} are not supported", x.dtype);
-    if !fixed {
-        // Widening first leaves the larger pass with whole rows to combine.
-        let wide = columns.apply(builder, &x, 2)?;
-        let wide = builder.map(DType::F32, &wide)?;
-        let result = rows.apply(builder, &wide, 1)?;
-        return builder.map(x.dtype, &result);
-    }
-    let tall = rows.apply(builder, &x, 1)?;
+        other => bail!("operands of type {other} are not supported"),
+    };
+    builder.map(x.dtype, &result)
+}
+
+fn bilinear_in_fixed_point(builder: &mut Builder, x: &View, rows: &Samples, mut columns: Samples) -> Result<Expr> {
+    let tall = rows.interpolate(builder, x)?;
     let tall = builder.map(DType::I32, &tall)?;
     if x.dtype == DType::I16 {
         columns.weights = columns.weights.to(Lane::I64);
     }
-    let sum = columns.apply(builder, &tall, 2)?;
-    builder.map(x.dtype, &((&sum + (1 << 19) - sum.less(0).to(sum.lane())) >> 20).saturate(x.dtype))
+    let sum = columns.interpolate(builder, &tall)?;
+    // It has 20 bits after the point. Halves round away from zero.
+    Ok(((&sum + (1 << 19) - sum.less(0).to(sum.lane())) >> 20).saturate(x.dtype))
+}
+
+/// The reference works in floats and then truncates, so every rounding must be its own.
+fn bilinear_of_u8(builder: &mut Builder, x: &View, rows: &Samples, columns: &Samples) -> Result<Expr> {
+    let mut sum = Expr::float(0.0);
+    for (column, row) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let corner = sampled(builder, x, &[(HEIGHT, &rows.ends[row]), (WIDTH, &columns.ends[column])])?.to(Lane::F32);
+        sum = sum + (corner * rows.weight_of(row) * columns.weight_of(column)).unfused();
+    }
+    Ok((sum + 0.5).to(Lane::I32).saturate(x.dtype))
 }

@@ -2,13 +2,13 @@
 
 use super::movement::gather::take;
 use super::prelude::*;
-
 use super::reduce::position_of_extreme;
 use crate::ir::Callee;
 
 /// The positions of the `k` largest values along the last axis.
 pub fn largest(builder: &mut Builder, x: &View, k: usize) -> Result<View> {
-    let (len, last) = (x.last_dim()?, x.rank() - 1);
+    let len = x.last_dim()?;
+    let last = x.rank() - 1;
     ensure!(k <= len && x.dtype != DType::F16, "it cannot take {k} of {len} values of type {}", x.dtype);
     let dims = [&x.dims[..last], &[k]].concat();
     if dims.contains(&0) {
@@ -18,9 +18,9 @@ pub fn largest(builder: &mut Builder, x: &View, k: usize) -> Result<View> {
         let position = position_of_extreme(builder, x, last, Op::MAX)?;
         return builder.map(DType::I32, &position);
     }
-    let positions = builder
-        .call(Callee::TopK { k }, std::slice::from_ref(x), &[(DType::I32, &dims), (DType::I32, &[len])])?
-        .remove(0);
+    let scratch = (DType::I32, &[len][..]);
+    let positions =
+        builder.call(Callee::TopK { k }, std::slice::from_ref(x), &[(DType::I32, &dims), scratch])?.remove(0);
     builder.buffers[positions.buffer.0].range = Some((0, len as i64 - 1));
     Ok(positions)
 }
@@ -33,14 +33,23 @@ pub fn top_k(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
 }
 
 pub fn non_max_suppression(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
-    let (boxes, scores, limit) = (call.view(0)?, call.view(1)?, call.count(builder, 2)?);
+    let boxes = call.view(0)?;
+    let scores = call.view(1)?;
+    let most = call.count(builder, 2)?;
     let [count] = scores.shape()?;
     ensure!(*boxes.dims == [count, 4], "boxes of shape {:?} do not match {count} scores", boxes.dims);
-    let sigma = if call.has(5) { call.scalar(5)? } else { builder.zeros(DType::F32, &[])? };
-    let limits =
-        builder.concatenate(&[call.scalar(3)?, call.scalar(4)?, sigma].map(|limit| limit.insert_axis(0, 1)), 0)?;
-    ensure!([&boxes, &scores, &limits].iter().all(|view| view.dtype == DType::F32), "its operands must be f32");
-    let outputs = [(DType::I32, &[limit][..]), (DType::F32, &[limit]), (DType::I32, &[]), (DType::F32, &[count])];
-    let results = builder.call(Callee::NonMaxSuppression, &[boxes, scores, limits], &outputs)?;
-    Ok(if call.has(5) { results[..3].to_vec() } else { vec![results[0].clone(), results[2].clone()] })
+    let max_overlap = call.scalar(3)?;
+    let min_score = call.scalar(4)?;
+    let is_soft = call.has(5);
+    let sigma = if is_soft { call.scalar(5)? } else { builder.zeros(DType::F32, &[])? };
+    let settings = builder.concatenate(&[max_overlap, min_score, sigma].map(|setting| setting.insert_axis(0, 1)), 0)?;
+    ensure!([&boxes, &scores, &settings].iter().all(|view| view.dtype == DType::F32), "its operands must be f32");
+    // The chosen positions, their scores, their number, and scratch space.
+    let outputs = [(DType::I32, &[most][..]), (DType::F32, &[most]), (DType::I32, &[]), (DType::F32, &[count])];
+    let mut results = builder.call(Callee::NonMaxSuppression, &[boxes, scores, settings], &outputs)?;
+    results.truncate(3);
+    if !is_soft {
+        results.remove(1);
+    }
+    Ok(results)
 }

@@ -28,7 +28,10 @@ impl Tensor {
     /// Moves an axis first, and the quantisation's axis along with it.
     pub fn with_first_axis(&self, axis: usize) -> Self {
         let moved = |other: usize| if other == axis { 0 } else { other + usize::from(other < axis) };
-        let quantization = self.quantization.clone().map(|q| Quantization { axis: moved(q.axis), ..q });
+        let quantization = self
+            .quantization
+            .clone()
+            .map(|quantization| Quantization { axis: moved(quantization.axis), ..quantization });
         Self { view: self.move_axis(axis, 0), quantization }
     }
 
@@ -52,24 +55,34 @@ impl Tensor {
 
     /// Whether it is `i8` with no zero points, and with one scale or one for each position along the first axis.
     pub fn is_symmetric(&self) -> bool {
-        self.dtype == DType::I8 && self.per_channel().is_ok_and(|q| q.zero_points.iter().all(|&zero| zero == 0))
+        self.dtype == DType::I8
+            && self.per_channel().is_ok_and(|quantization| quantization.zero_points.iter().all(|&zero| zero == 0))
     }
 
     /// The scale and the zero point for each position along the first axis.
     pub fn channels(&self, builder: &Builder) -> Result<Vec<(f32, i32)>> {
-        let q = self.per_channel()?;
+        let quantization = self.per_channel()?;
         // This covers what callers then work out for each.
         builder.budget.work(self.dims[0], 32)?;
-        Ok(q.scales.iter().copied().zip(q.zero_points.iter().copied()).cycle().take(self.dims[0]).collect())
+        Ok(quantization
+            .scales
+            .iter()
+            .copied()
+            .zip(quantization.zero_points.iter().copied())
+            .cycle()
+            .take(self.dims[0])
+            .collect())
     }
 
     fn per_channel(&self) -> Result<&Quantization> {
-        let Some(q) = &self.quantization else { bail!("weights of type {} lack quantisation parameters", self.dtype) };
+        let Some(quantization) = &self.quantization else {
+            bail!("weights of type {} lack quantisation parameters", self.dtype)
+        };
 
         ensure!(
-            q.scales.len() == 1 || (q.axis, q.scales.len()) == (0, self.dims[0]),
+            quantization.scales.len() == 1 || (quantization.axis, quantization.scales.len()) == (0, self.dims[0]),
             "weights must be quantised along their output channels"
         );
-        Ok(q)
+        Ok(quantization)
     }
 }

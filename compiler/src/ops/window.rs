@@ -2,6 +2,13 @@
 
 use super::prelude::*;
 
+// The axes of an image.
+pub const BATCH: usize = 0;
+pub const HEIGHT: usize = 1;
+pub const WIDTH: usize = 2;
+pub const CHANNELS: usize = 3;
+pub const IMAGE_RANK: usize = 4;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
     pub size: usize,

@@ -4,6 +4,7 @@ pub mod flexbuffer;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 pub mod options;
+mod slots;
 mod sparse;
 mod table;
 mod tensor;
@@ -13,6 +14,7 @@ pub use tensor::{Contents, Quantization, Tensor, TensorType};
 
 use crate::error::Result;
 use crate::limits;
+use slots::{alias, buffer, model, opcode, operator, signature, subgraph};
 
 pub struct Model<'a> {
     pub subgraphs: Vec<Subgraph<'a>>,
@@ -78,32 +80,29 @@ struct Reader<'a> {
 impl<'a> Model<'a> {
     pub fn read(file: &'a [u8]) -> Result<Self> {
         ensure!(!file.is_empty(), "the file is empty");
-        if file.get(4..8) != Some(b"TFL3") {
-            let hint = match file {
-                _ if file.starts_with(b"version https://git-lfs") => "It is a Git LFS pointer: run `git lfs pull`",
-                [b'P', b'K', ..] => "It is a zip archive: unpack the model from it",
-                [0x1f, 0x8b, ..] => "It is compressed with gzip: unpack it",
-                _ => "Convert the model with LiteRT's converter",
-            };
-            bail!("this is not a .tflite model: it lacks the identifier TFL3. {hint}");
-        }
+        let is_tflite = file.get(4..8) == Some(b"TFL3");
+        ensure!(is_tflite, "this is not a .tflite model: it lacks the identifier TFL3. {}", advice_for(file));
         let root = Table::root(file)?;
-        let version = root.get::<u32>(0)?;
+        let version = root.get::<u32>(model::VERSION)?;
         ensure!(version == 3, "the file has schema version {version}, and only version 3 is known");
+        let data_of = |table| inline_or_after(file, table, buffer::DATA, buffer::OFFSET);
         let mut reader = Reader {
             file,
-            buffers: root.tables(4)?.map(|buffer| inline_or_after(file, buffer, 0, 1)).collect::<Result<_>>()?,
+            buffers: root.tables(model::BUFFERS)?.map(data_of).collect::<Result<_>>()?,
             opcodes: Vec::new(),
             allowance: (1 << 20) + 2 * file.len(),
         };
-        reader.opcodes = root.tables(1)?.map(|table| reader.opcode(table)).collect::<Result<_>>()?;
-        let count = |slot| root.tables(2)?.map(|graph| Ok(graph.tables(slot)?.len())).sum::<Result<usize>>();
-        within(count(0)?, limits::TENSORS, "tensors")?;
-        within(count(3)?, limits::OPERATORS, "operators")?;
-        within(root.tables(7)?.len(), limits::SIGNATURES, "signatures")?;
-        let subgraphs = root.tables(2)?.map(|table| reader.subgraph(table)).collect::<Result<Vec<_>>>()?;
+        reader.opcodes = root.tables(model::OPCODES)?.map(|table| reader.opcode(table)).collect::<Result<_>>()?;
+        let count =
+            |slot| root.tables(model::SUBGRAPHS)?.map(|graph| Ok(graph.tables(slot)?.len())).sum::<Result<usize>>();
+        within(count(subgraph::TENSORS)?, limits::TENSORS, "tensors")?;
+        within(count(subgraph::OPERATORS)?, limits::OPERATORS, "operators")?;
+        within(root.tables(model::SIGNATURES)?.len(), limits::SIGNATURES, "signatures")?;
+        let subgraphs =
+            root.tables(model::SUBGRAPHS)?.map(|table| reader.subgraph(table)).collect::<Result<Vec<_>>>()?;
         ensure!(!subgraphs.is_empty(), "the model has no graph");
-        let signatures = root.tables(7)?.map(|table| reader.signature(table, &subgraphs)).collect::<Result<_>>()?;
+        let signatures =
+            root.tables(model::SIGNATURES)?.map(|table| reader.signature(table, &subgraphs)).collect::<Result<_>>()?;
         Ok(Self { subgraphs, signatures, file_bytes: file.len() })
     }
 
@@ -113,9 +112,20 @@ impl<'a> Model<'a> {
     }
 }
 
+/// What to do with a file that is not a model.
+fn advice_for(file: &[u8]) -> &'static str {
+    match file {
+        _ if file.starts_with(b"version https://git-lfs") => "It is a Git LFS pointer: run `git lfs pull`",
+        [b'P', b'K', ..] => "It is a zip archive: unpack the model from it",
+        [0x1f, 0x8b, ..] => "It is compressed with gzip: unpack it",
+        _ => "Convert the model with LiteRT's converter",
+    }
+}
+
 /// Bytes in the vector at `slot`, or after the flatbuffer at the offset and size that start at `offset_slot`.
 fn inline_or_after<'a>(file: &'a [u8], table: Table<'a>, slot: u16, offset_slot: u16) -> Result<&'a [u8]> {
-    let (offset, size) = (table.get::<u64>(offset_slot)? as usize, table.get::<u64>(offset_slot + 1)? as usize);
+    let offset = table.get::<u64>(offset_slot)? as usize;
+    let size = table.get::<u64>(offset_slot + 1)? as usize;
     if offset <= 1 {
         return table.bytes(slot);
     }
@@ -142,11 +152,11 @@ impl<'a> Reader<'a> {
     fn opcode(&mut self, table: Table<'a>) -> Result<(Opcode<'a>, i32)> {
         const CUSTOM: i32 = 32;
         // Old converters fill only the first field, and new ones cap it at 127.
-        let opcode = match table.get::<i32>(3)?.max(table.get::<i8>(0)?.into()) {
-            CUSTOM => Opcode::Custom(self.text(table, 1)?),
+        let opcode = match table.get::<i32>(opcode::CODE)?.max(table.get::<i8>(opcode::OLD_CODE)?.into()) {
+            CUSTOM => Opcode::Custom(self.text(table, opcode::CUSTOM_NAME)?),
             code => Opcode::Builtin(code),
         };
-        Ok((opcode, table.get_or(2, 1)?))
+        Ok((opcode, table.get_or(opcode::VERSION, 1)?))
     }
 
     fn tensor(&mut self, table: Table<'a>) -> Result<Tensor<'a>> {
@@ -166,11 +176,13 @@ impl<'a> Reader<'a> {
     }
 
     fn subgraph(&mut self, table: Table<'a>) -> Result<Subgraph<'a>> {
-        let tensors = table.tables(0)?.map(|tensor| self.tensor(tensor)).collect::<Result<Vec<_>>>()?;
+        let tensors = table.tables(subgraph::TENSORS)?.map(|tensor| self.tensor(tensor)).collect::<Result<Vec<_>>>()?;
         let count = tensors.len();
-        let (inputs, outputs) = (self.required(table, 1, count)?, self.required(table, 2, count)?);
+        let inputs = self.required(table, subgraph::INPUTS, count)?;
+        let outputs = self.required(table, subgraph::OUTPUTS, count)?;
         within(inputs.len() + outputs.len(), limits::PORTS, "inputs and outputs")?;
-        let operators = table.tables(3)?.map(|operator| self.operator(operator, count)).collect::<Result<Vec<_>>>()?;
+        let operators = table.tables(subgraph::OPERATORS)?.map(|operator| self.operator(operator, count));
+        let operators = operators.collect::<Result<Vec<_>>>()?;
         let operands = operators.iter().map(|operator| 1 + operator.inputs.len() + operator.outputs.len());
         let size = count + inputs.len() + outputs.len() + operands.sum::<usize>();
         self.take(ENTRY).map(|()| Subgraph { tensors, inputs, outputs, operators, size })
@@ -178,33 +190,45 @@ impl<'a> Reader<'a> {
 
     fn operator(&mut self, table: Table<'a>, tensors: usize) -> Result<Operator<'a>> {
         self.take(ENTRY)?;
-        let (options_type, options) = match table.get::<u8>(11)? {
-            0 => (table.get::<u8>(3)?.into(), table.table(4)?),
-            second => (256 + u16::from(second), table.table(12)?),
+        let (options_type, options) = match table.get::<u8>(operator::SECOND_OPTIONS_TYPE)? {
+            0 => (table.get::<u8>(operator::OPTIONS_TYPE)?.into(), table.table(operator::OPTIONS)?),
+            second => (256 + u16::from(second), table.table(operator::SECOND_OPTIONS)?),
         };
-        let (opcode, version) = self.opcodes[index(table.get::<u32>(0)?, self.opcodes.len(), "opcode")?];
+        let (opcode, version) = self.opcodes[index(table.get::<u32>(operator::OPCODE)?, self.opcodes.len(), "opcode")?];
         Ok(Operator {
             opcode,
             version,
-            inputs: self.operands(table, 1, tensors)?,
-            outputs: self.required(table, 2, tensors)?,
-            intermediates: self.required(table, 8, tensors)?,
+            inputs: self.operands(table, operator::INPUTS, tensors)?,
+            outputs: self.required(table, operator::OUTPUTS, tensors)?,
+            intermediates: self.required(table, operator::INTERMEDIATES, tensors)?,
             options_type,
             options,
-            custom_options: inline_or_after(self.file, table, 5, 9)?,
+            custom_options: inline_or_after(
+                self.file,
+                table,
+                operator::CUSTOM_OPTIONS,
+                operator::CUSTOM_OPTIONS_OFFSET,
+            )?,
         })
     }
 
     fn signature(&mut self, table: Table<'a>, subgraphs: &[Subgraph]) -> Result<Signature<'a>> {
-        let subgraph = index(table.get::<u32>(4)?, subgraphs.len(), "subgraph")?;
+        let subgraph = index(table.get::<u32>(signature::SUBGRAPH)?, subgraphs.len(), "subgraph")?;
         let mut names = |slot| {
             let entries = table.tables(slot)?;
             within(entries.len(), limits::PORTS, "names in a signature")?;
             let name = |entry: Table<'a>| {
-                Ok((self.text(entry, 0)?, index(entry.get::<u32>(1)?, subgraphs[subgraph].tensors.len(), "tensor")?))
+                let name = self.text(entry, alias::NAME)?;
+                let tensor = index(entry.get::<u32>(alias::TENSOR)?, subgraphs[subgraph].tensors.len(), "tensor")?;
+                Ok((name, tensor))
             };
             entries.map(name).collect::<Result<Vec<_>>>()
         };
-        Ok(Signature { name: table.text(2)?, subgraph, inputs: names(0)?, outputs: names(1)? })
+        Ok(Signature {
+            name: table.text(signature::NAME)?,
+            subgraph,
+            inputs: names(signature::INPUTS)?,
+            outputs: names(signature::OUTPUTS)?,
+        })
     }
 }

@@ -1,3 +1,6 @@
+//! A tensor of the file: its type, its shape, its quantisation and its data.
+
+use super::slots::{quantization, tensor};
 use super::sparse;
 use super::table::Table;
 use crate::error::{Result, printable};
@@ -76,7 +79,9 @@ pub struct Contents<'a>(*const [u8], Option<usize>, TensorType, &'a [usize]);
 
 impl<'a> Tensor<'a> {
     pub(super) fn read(table: Table<'a>, buffers: &[&'a [u8]]) -> Result<Self> {
-        let (name, shape, signature) = (table.text(3)?, table.vector::<i32>(0)?, table.vector::<i32>(7)?);
+        let name = table.text(tensor::NAME)?;
+        let shape = table.vector::<i32>(tensor::SHAPE)?;
+        let signature = table.vector::<i32>(tensor::SHAPE_SIGNATURE)?;
         ensure!(
             shape.len().max(signature.len()) <= limits::RANK,
             "tensor `{}` has more than {} axes",
@@ -88,13 +93,13 @@ impl<'a> Tensor<'a> {
             |axis: &usize| [shape, signature].iter().any(|dims| dims.iter().nth(*axis).is_some_and(|dim| dim < 0));
         Ok(Self {
             name,
-            kind: TensorType::of(table.get(1)?),
+            kind: TensorType::of(table.get(tensor::TYPE)?),
             shape: shape.iter().map(|dim| usize::try_from(dim).unwrap_or(1)).collect(),
             open_axes: (0..shape.len()).filter(is_open).collect(),
-            has_rank: shape.len() > 0 || table.flag(8)?,
-            is_variable: table.flag(5)?,
-            scale_count: table.table(4)?.vector::<f32>(2)?.len(),
-            data: match table.get::<u32>(2)? {
+            has_rank: shape.len() > 0 || table.flag(tensor::HAS_RANK)?,
+            is_variable: table.flag(tensor::IS_VARIABLE)?,
+            scale_count: table.table(tensor::QUANTIZATION)?.vector::<f32>(quantization::SCALES)?.len(),
+            data: match table.get::<u32>(tensor::BUFFER)? {
                 0 => &[],
                 buffer => buffers[super::index(buffer, buffers.len(), "buffer")?],
             },
@@ -121,19 +126,20 @@ impl<'a> Tensor<'a> {
     }
 
     pub fn quantization(&self) -> Result<Option<Quantization>> {
-        let (table, name) = (self.table.table(4)?, || printable(self.name));
+        let table = self.table.table(tensor::QUANTIZATION)?;
+        let name = || printable(self.name);
         ensure!(
-            table.get::<u8>(4)? == 0,
+            table.get::<u8>(quantization::DETAILS_TYPE)? == 0,
             "tensor `{}` has blockwise or custom quantisation, which is not supported",
             name()
         );
-        let scales = Vec::from_iter(table.vector::<f32>(2)?.iter());
+        let scales = Vec::from_iter(table.vector::<f32>(quantization::SCALES)?.iter());
         let dtype = self.dtype()?;
         if scales.is_empty() || dtype.is_float() || dtype == DType::Bool {
             return Ok(None);
         }
         let (low, high) = dtype.range();
-        let mut zero_points = Vec::from_iter(table.vector::<i64>(3)?.iter().take(scales.len()));
+        let mut zero_points = Vec::from_iter(table.vector::<i64>(quantization::ZERO_POINTS)?.iter().take(scales.len()));
         zero_points.resize(scales.len(), zero_points.first().copied().unwrap_or(0));
         ensure!(
             scales.iter().all(|scale| scale.is_finite() && *scale >= 0.0),
@@ -146,34 +152,32 @@ impl<'a> Tensor<'a> {
             name()
         );
         let zero_points = zero_points.into_iter().map(|zero| zero as i32).collect();
-        Ok(Some(Quantization { scales, zero_points, axis: table.get::<u32>(6)? as usize }))
+        Ok(Some(Quantization { scales, zero_points, axis: table.get::<u32>(quantization::AXIS)? as usize }))
     }
 
     /// The first scale and zero point, or zeros, whatever the tensor's type.
     pub fn first_quantization(&self) -> Result<(f32, i32)> {
-        let table = self.table.table(4)?;
-        let zero = table.vector::<i64>(3)?.iter().next().unwrap_or(0).clamp(-1 << 15, 1 << 15);
-        Ok((table.vector(2)?.iter().next().unwrap_or(0.0), zero as i32))
+        let table = self.table.table(tensor::QUANTIZATION)?;
+        let zero = table.vector::<i64>(quantization::ZERO_POINTS)?.iter().next().unwrap_or(0).clamp(-1 << 15, 1 << 15);
+        Ok((table.vector(quantization::SCALES)?.iter().next().unwrap_or(0.0), zero as i32))
     }
 
     pub fn is_external(&self) -> Result<bool> {
-        Ok(self.table.get::<u32>(10)? != 0)
+        Ok(self.table.get::<u32>(tensor::EXTERNAL_BUFFER)? != 0)
     }
 
     pub fn contents(&self) -> Result<Contents<'_>> {
-        Ok(Contents(self.data, self.table.table(6)?.position(), self.kind, &self.shape))
+        Ok(Contents(self.data, self.table.table(tensor::SPARSITY)?.position(), self.kind, &self.shape))
     }
 
     /// A constant's elements, dense, in row-major order and in whole bytes.
     pub fn elements(&self, budget: &Budget) -> Result<Vec<u8>> {
-        let (size, sparsity) = (self.dtype()?.size(), self.table.table(6)?);
+        let size = self.dtype()?.size();
+        let sparsity = self.table.table(tensor::SPARSITY)?;
         let bytes = self.shape.iter().fold(size, |bytes, &dim| bytes.saturating_mul(dim));
         let stored = &self.data[..self.data.len().min(bytes)];
         let mut data = match self.kind {
-            TensorType::Int4 => stored
-                .iter()
-                .flat_map(|&byte| [(byte << 4) as i8 >> 4, byte as i8 >> 4].map(|half| half as u8))
-                .collect(),
+            TensorType::Int4 => stored.iter().copied().flat_map(widened_halves).collect(),
             TensorType::Plain(DType::Bool) => stored.iter().map(|&byte| u8::from(byte != 0)).collect(),
             _ => stored.to_vec(),
         };
@@ -195,4 +199,11 @@ impl<'a> Tensor<'a> {
         data.truncate(bytes);
         Ok(data)
     }
+}
+
+/// The two int4 of a byte, each as the bits of an `i8`.
+fn widened_halves(byte: u8) -> [u8; 2] {
+    let low = (byte << 4) as i8 >> 4;
+    let high = byte as i8 >> 4;
+    [low as u8, high as u8]
 }

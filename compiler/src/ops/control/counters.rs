@@ -23,6 +23,7 @@ fn is_counter(builder: &Builder, item: &Item) -> bool {
 }
 
 /// Lowers the integer operators of `subgraph` that need only the operands that are present.
+/// Gives all tensors that are then known, and the outputs among them.
 fn partly(lowering: &mut Lowering, subgraph: usize, operands: &[Option<Item>]) -> Result<(Items, Vec<Option<Item>>)> {
     let graph = lowering.graph(subgraph)?;
     lowering.builder.budget.work(graph.size, 2)?;
@@ -46,6 +47,13 @@ fn partly(lowering: &mut Lowering, subgraph: usize, operands: &[Option<Item>]) -
     Ok((items, outputs))
 }
 
+/// What the subgraph `condition` says, if the operands that are present decide it.
+fn goes_on(lowering: &mut Lowering, condition: usize, operands: &[Option<Item>]) -> Result<Option<bool>> {
+    let (_, outputs) = partly(lowering, condition, operands)?;
+    let Some(Some(verdict)) = outputs.first() else { return Ok(None) };
+    truth(&lowering.builder, verdict.require_view()?)
+}
+
 impl Counters {
     /// `None` if the condition depends on data, or the loop is very long.
     pub fn find(
@@ -54,16 +62,15 @@ impl Counters {
         start: &[Item],
         invariant: &[bool],
     ) -> Result<Option<Self>> {
-        let mut known = Vec::from_iter(
-            start.iter().zip(invariant).map(|(item, &same)| same || is_counter(&lowering.builder, item)),
-        );
+        let starts_known = |(item, &is_invariant): (&Item, &bool)| is_invariant || is_counter(&lowering.builder, item);
+        let mut known = Vec::from_iter(start.iter().zip(invariant).map(starts_known));
+        // It starts again whenever an operand turns out to depend on data.
         'restart: loop {
             let mut operands =
                 Vec::from_iter(start.iter().zip(&known).map(|(item, &known)| known.then(|| item.clone())));
             let mut history: BTreeMap<usize, Vec<View>> = BTreeMap::new();
             for steps in 0..=limits::COUNTED_STEPS {
-                let condition = partly(lowering, options.condition, &operands)?.1.into_iter().next().flatten();
-                match condition.map_or(Ok(None), |condition| truth(&lowering.builder, condition.require_view()?))? {
+                match goes_on(lowering, options.condition, &operands)? {
                     None => return Ok(None),
                     Some(false) => return Ok(Some(Self { steps, history, last: operands })),
                     Some(true) => {}

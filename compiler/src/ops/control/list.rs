@@ -54,13 +54,12 @@ pub fn rejoin(builder: &mut Builder, before: &Item, rows: &View, after: &Item) -
     };
     let fits =
         list == same && rows.dtype == list.dtype && rows.rank() == list.rank() && rows.dims[1..] == list.dims[1..];
-    if !fits
-        || heads.iter().zip(tails).any(|(head, tail)| head.0 != 0 || *tail != (head.1 + rows.dims[0], list.dims[0]))
-    {
+    let surround_rows = |(&(start, end), &tail)| start == 0 && tail == (end + rows.dims[0], list.dims[0]);
+    if !fits || !heads.iter().zip(tails).all(surround_rows) {
         return Ok(None);
     }
     let rejoined = overwritten(builder, list.dtype, &list.dims, &builder.read(list), |builder, whole| {
-        let place = moving(&Vec::from_iter(heads.iter().map(|head| whole.slice(0, head.1, rows.dims[0]))));
+        let place = moving(&Vec::from_iter(heads.iter().map(|&(_, end)| whole.slice(0, end, rows.dims[0]))));
         Ok((place.ok_or_else(|| error!("the row that it writes does not move evenly"))?.into(), builder.read(rows)))
     });
     rejoined.map(Some)

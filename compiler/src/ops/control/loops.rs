@@ -16,14 +16,16 @@ struct Loop {
 }
 
 pub fn while_loop(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
-    let (options, operands) = (call.options::<options::While>()?, operands(call, 0)?);
-    let (test, body) = (lowering.graph(options.condition)?, lowering.graph(options.body)?);
+    let options = call.options::<options::While>()?;
+    let operands = operands(call, 0)?;
+    let test = lowering.graph(options.condition)?;
+    let body = lowering.graph(options.body)?;
     let counts = [test.inputs.len(), body.inputs.len(), body.outputs.len()];
     ensure!(counts == [operands.len(); 3] && test.outputs.len() == 1, "its subgraphs do not match its operands");
     let is_invariant =
         |index: usize| body.inputs[index] == body.outputs[index] || matches!(operands[index], Item::Resource(_));
     let invariant = Vec::from_iter((0..operands.len()).map(is_invariant));
-    let counters = lowering.nested(|lowering| Counters::find(lowering, &options, &operands, &invariant))?.1;
+    let (_, counters) = lowering.nested(|lowering| Counters::find(lowering, &options, &operands, &invariant))?;
     let effects = Effects::of(lowering, [options.condition, options.body])?;
     let start = [operands, effects.values(lowering)].concat();
     let known = counters.as_ref().map_or(invariant, |counters| counters.last.iter().map(Option::is_some).collect());
@@ -55,8 +57,8 @@ impl Loop {
         let mut items = self.start.clone();
         if items.iter().any(|item| matches!(item, Item::EmptyList(_))) {
             // A list learns the shape of its items from a trial of the body.
-            let trial =
-                lowering.nested(|lowering| self.effects.run(lowering, self.options.body, &items, known.clone()))?.1;
+            let (_, trial) =
+                lowering.nested(|lowering| self.effects.run(lowering, self.options.body, &items, known.clone()))?;
             for (item, filled) in items.iter_mut().zip(trial) {
                 if let (Item::EmptyList(_), Some(filled)) = (&item, filled.view()) {
                     *item = Item::Tensor(lowering.builder.zeros(filled.dtype, &filled.dims)?);
@@ -75,8 +77,10 @@ impl Loop {
         let next = self.effects.run(lowering, self.options.body, items, known)?;
         let mut assignments = Vec::new();
         for index in (0..items.len()).filter(|&index| !self.fixed[index]) {
-            let (slot, value) = (items[index].require_view()?, next[index].require_view()?);
-            let (from, to) = (&slot.dims, &value.dims);
+            let slot = items[index].require_view()?;
+            let value = next[index].require_view()?;
+            let from = &slot.dims;
+            let to = &value.dims;
             ensure!(
                 same_type(slot, value),
                 "operand {index} changes from shape {from:?} to {to:?}, and the number of steps depends on data"
@@ -105,11 +109,10 @@ impl Loop {
             lowering.nested(|lowering| self.effects.run(lowering, self.options.condition, &items, Items::new()))?;
         let condition = results[0].require_view()?;
         ensure!(truth(&lowering.builder, condition)? != Some(true), "the loop never ends");
-        let variables = results[1..].iter().zip(&items[items.len() + 1 - results.len()..]);
-        ensure!(
-            variables.into_iter().all(|(after, before)| after.view() == before.view()),
-            "its condition changes a variable"
-        );
+        let variables_after = &results[1..];
+        let variables_before = &items[items.len() - variables_after.len()..];
+        let is_unchanged = variables_after.iter().map(Item::view).eq(variables_before.iter().map(Item::view));
+        ensure!(is_unchanged, "its condition changes a variable");
         let (body, ()) = lowering.nested(|lowering| self.body(lowering, &items, Items::new()))?;
         lowering.builder.push(Kind::While { test, condition: condition.with_axes([]), body });
         Ok(items)

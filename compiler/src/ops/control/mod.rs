@@ -7,7 +7,7 @@ pub mod variable;
 
 pub use loops::while_loop;
 
-use super::lowering::{Lowering, VariableKey};
+use super::lowering::{Items, Lowering, VariableKey};
 use super::prelude::*;
 use super::table;
 use crate::ir::Kind;
@@ -17,8 +17,8 @@ use std::collections::BTreeSet;
 
 pub fn callees(operator: &Operator) -> Result<Vec<usize>> {
     Ok(match table::name(operator.opcode).as_str() {
-        "IF" => options::If::read(operator).map(|o| vec![o.then, o.otherwise])?,
-        "WHILE" => options::While::read(operator).map(|o| vec![o.condition, o.body])?,
+        "IF" => options::If::read(operator).map(|options| vec![options.then, options.otherwise])?,
+        "WHILE" => options::While::read(operator).map(|options| vec![options.condition, options.body])?,
         "CALL_ONCE" => vec![options::CallOnce::read(operator)?.subgraph],
         "STABLEHLO_COMPOSITE" => vec![options::Composite::read(operator)?.decomposition],
         _ => Vec::new(),
@@ -27,7 +27,8 @@ pub fn callees(operator: &Operator) -> Result<Vec<usize>> {
 
 /// The subgraphs that can run, starting from `entries`.
 pub fn reachable(model: &Model, entries: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
-    let (mut pending, mut found) = (Vec::from_iter(entries), BTreeSet::new());
+    let mut pending = Vec::from_iter(entries);
+    let mut found = BTreeSet::new();
     while let Some(index) = pending.pop() {
         if let Some(graph) = model.subgraphs.get(index).filter(|_| found.insert(index)) {
             pending.extend(graph.operators.iter().flat_map(|operator| callees(operator).unwrap_or_default()));
@@ -49,13 +50,15 @@ struct Effects(Vec<VariableKey>);
 
 impl Effects {
     fn of(lowering: &mut Lowering, entries: [usize; 2]) -> Result<Self> {
-        let (model, mut has_effects) = (lowering.model, false);
+        let model = lowering.model;
+        let mut has_effects = false;
         for subgraph in reachable(model, entries) {
             let graph = &model.subgraphs[subgraph];
             lowering.builder.budget.work(graph.size, 16)?;
             has_effects |= graph.operators.iter().any(|operator| table::name(operator.opcode) == "ASSIGN_VARIABLE");
             for index in (0..graph.tensors.len()).filter(|&index| graph.tensors[index].is_variable) {
-                has_effects = lowering.variable_tensor(subgraph, index).map(|_| true)?;
+                lowering.variable_tensor(subgraph, index)?;
+                has_effects = true;
             }
         }
         Ok(Self(lowering.variables.keys().filter(|_| has_effects).cloned().collect()))
@@ -73,15 +76,10 @@ impl Effects {
     }
 
     /// Runs `subgraph` on `inputs`, which end with the variables' values, as its results do.
-    fn run(
-        &self,
-        lowering: &mut Lowering,
-        subgraph: usize,
-        inputs: &[Item],
-        known: super::lowering::Items,
-    ) -> Result<Vec<Item>> {
+    fn run(&self, lowering: &mut Lowering, subgraph: usize, inputs: &[Item], known: Items) -> Result<Vec<Item>> {
         lowering.builder.budget.work(inputs.len(), 16)?;
-        let (before, inputs) = (lowering.variables.len(), self.take(lowering, inputs)?);
+        let before = lowering.variables.len();
+        let inputs = self.take(lowering, inputs)?;
         let mut items = lowering.bind(subgraph, inputs)?;
         items.extend(known);
         let results = lowering.run(subgraph, items)?;
@@ -96,12 +94,13 @@ fn truth(builder: &Builder, condition: &View) -> Result<Option<bool>> {
     Ok(builder.uniform(condition).map(|number| number.int() != 0))
 }
 
-fn same_type(a: &View, b: &View) -> bool {
-    (a.dtype, &a.dims) == (b.dtype, &b.dims)
+fn same_type(first: &View, second: &View) -> bool {
+    first.dtype == second.dtype && first.dims == second.dims
 }
 
 pub fn branch(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
-    let (condition, options::If { then, otherwise }) = (call.scalar(0)?, call.options()?);
+    let condition = call.scalar(0)?;
+    let options::If { then, otherwise } = call.options()?;
     if let Some(holds) = truth(&lowering.builder, &condition)? {
         return lowering.call(if holds { then } else { otherwise }, &operands(call, 1)?);
     }
@@ -114,7 +113,7 @@ pub fn branch(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
     let mut slots: Vec<View> = Vec::new();
     let mut arm = |subgraph: usize| {
         let (block, ()) = lowering.nested(|lowering| {
-            for (index, result) in effects.run(lowering, subgraph, &inputs, Default::default())?.iter().enumerate() {
+            for (index, result) in effects.run(lowering, subgraph, &inputs, Items::new())?.iter().enumerate() {
                 let result = result.require_view()?;
                 if index == slots.len() {
                     slots.push(lowering.builder.slot(result)?);

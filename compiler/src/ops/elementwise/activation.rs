@@ -11,13 +11,11 @@ pub fn relu(builder: &mut Builder, call: &Call, low: f32, high: f32) -> Result<V
     if !x.is_quantized() {
         return unary::plain(builder, call, |x| x.clamp(low, high));
     }
-    let (input, output) = (x.affine()?, call.output_affine()?);
-    let result = Multiplier::between(input, output)?.requantize(
-        builder,
-        &input.centred(builder, &x),
-        output,
-        output.limits((low, high)),
-    )?;
+    let input = x.affine()?;
+    let output = call.output_affine()?;
+    let multiplier = Multiplier::between(input, output)?;
+    let value = input.centred(builder, &x);
+    let result = multiplier.requantize(builder, &value, output, output.limits((low, high)))?;
     builder.map(x.dtype, &result)
 }
 
@@ -45,16 +43,18 @@ pub fn elu(builder: &mut Builder, call: &Call) -> Result<View> {
 
 pub fn gelu(builder: &mut Builder, call: &Call) -> Result<View> {
     if call.options::<options::Gelu>()?.approximate {
-        let slope = std::f64::consts::FRAC_2_PI.sqrt() as f32;
-        let real = |x: f32| 0.5 * x * (1.0 + (slope * (x + 0.044_715 * x * x * x)).tanh());
-        return unary::tabulated(
-            builder,
-            call,
-            |x| x * ((x.square() * (2.0 * slope * 0.044_715) + 2.0 * slope) * x).then(Op::Sigmoid),
-            real,
-        );
+        return approximate_gelu(builder, call);
     }
     unary::tabulated(builder, call, |x| x * x.then(Op::NormalCdf), |x| 0.5 * x * erfc(x * -FRAC_1_SQRT_2))
+}
+
+fn approximate_gelu(builder: &mut Builder, call: &Call) -> Result<View> {
+    const CUBIC: f32 = 0.044_715;
+    let slope = std::f64::consts::FRAC_2_PI.sqrt() as f32;
+    let by_tanh = |x: f32| 0.5 * x * (1.0 + (slope * (x + CUBIC * x * x * x)).tanh());
+    // (1 + tanh(y)) / 2 is sigmoid(2y).
+    let by_sigmoid = |x: &Expr| x * ((x.square() * (2.0 * slope * CUBIC) + 2.0 * slope) * x).then(Op::Sigmoid);
+    unary::tabulated(builder, call, by_sigmoid, by_tanh)
 }
 
 /// Rust does not offer the system's `erfcf`. This rounds as that of glibc does, at nearly every float.
@@ -63,11 +63,13 @@ fn erfc(x: f32) -> f32 {
 }
 
 pub fn leaky_relu(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, options::LeakyRelu { alpha }) = (call.input(0)?, call.options()?);
+    let x = call.input(0)?;
+    let options::LeakyRelu { alpha } = call.options()?;
     if !x.is_quantized() {
         return unary::float(builder, call, |x| x.greater(0).select(x, x * alpha));
     }
-    let (input, output) = (x.affine()?, call.output_affine()?);
+    let input = x.affine()?;
+    let output = call.output_affine()?;
     let value = input.centred(builder, &x);
     let positive = Multiplier::between(input, output)?.apply(builder, &value.max(0))?;
     let slope = input.wide_scale() * f64::from(alpha.abs()) / output.wide_scale();
@@ -82,11 +84,13 @@ pub fn prelu(builder: &mut Builder, call: &Call) -> Result<View> {
         let value = builder.read(&x);
         return builder.map(x.dtype, &value.less(0).select(&(&value * builder.read(&alpha)), &value));
     }
-    let (input, slope, output) = (x.affine()?, alpha.affine()?, call.output_affine()?);
+    let input = x.affine()?;
+    let slope = alpha.affine()?;
+    let output = call.output_affine()?;
     let value = input.centred(builder, &x);
     let positive = Multiplier::between(input, output)?.apply(builder, &value.max(0))?;
-    let negative = Multiplier::of_product(input, slope, output)?
-        .apply(builder, &(value.min(0) * slope.centred(builder, &alpha)))?;
+    let sloped = value.min(0) * slope.centred(builder, &alpha);
+    let negative = Multiplier::of_product(input, slope, output)?.apply(builder, &sloped)?;
     builder.map(x.dtype, &(positive + negative + output.zero).saturate(x.dtype))
 }
 
@@ -95,11 +99,12 @@ pub fn hard_swish(builder: &mut Builder, call: &Call) -> Result<View> {
     if !x.is_quantized() {
         return unary::float(builder, call, |x| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1));
     }
-    let (input, output) = (x.affine()?, call.output_affine()?);
+    let input = x.affine()?;
+    let output = call.output_affine()?;
     // The reference works in 16 bits, on the input shifted left by seven.
     let fine_scale = input.scale / 128.0;
-    let (to_output, to_gate) =
-        (Multiplier::new(fine_scale / output.scale)?, Multiplier::new(fine_scale / (3.0 / 32768.0))?);
+    let to_output = Multiplier::new(fine_scale / output.scale)?;
+    let to_gate = Multiplier::new(fine_scale / (3.0 / 32768.0))?;
     ensure!(to_output.shift <= 0, "its output scale is too small for its input scale");
     let times = |value: i64, multiplier: Multiplier| (value * multiplier.short_mantissa() + (1 << 14)) >> 15;
     let shift = |value: i64, left: i32| match left {
@@ -108,8 +113,11 @@ pub fn hard_swish(builder: &mut Builder, call: &Call) -> Result<View> {
     };
     let result = tables::of_bytes(builder, &x, x.dtype, |stored| {
         let fine = i64::from(stored - input.zero) << 7;
-        let gate = shift(times(shift(fine, (to_gate.shift - 1).max(0)), to_gate), to_gate.shift.min(1));
-        shift(((gate + (1 << 15)) >> 1) * times(fine, to_output) / (1 << 15), to_output.shift) + i64::from(output.zero)
+        // In Q15: first x / 3 within -1..1, and then that moved to 0..1.
+        let third = shift(times(shift(fine, (to_gate.shift - 1).max(0)), to_gate), to_gate.shift.min(1));
+        let gate = (third + (1 << 15)) >> 1;
+        let gated = gate * times(fine, to_output) / (1 << 15);
+        shift(gated, to_output.shift) + i64::from(output.zero)
     })?;
     builder.map(x.dtype, &result)
 }

@@ -1,17 +1,20 @@
 //! Changes of type.
 
-use crate::ops::fft;
+use crate::ops::fft::{self, Complex};
 use crate::ops::prelude::*;
 use crate::ops::quantized::{self, Affine, Multiplier};
 use crate::tflite::TensorType;
 
 pub fn cast(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (is_complex, dtype) = (call.output(0)?.kind == TensorType::Complex64, call.output_dtype()?);
-    let x = if call.is_complex(0) && !is_complex { fft::complex_input(call, 0)?.0 } else { call.view(0)? };
-    if is_complex && !call.is_complex(0) {
-        return fft::complex(builder, &builder.read(&x), &Expr::float(0.0));
+    let output = call.output(0)?;
+    let dtype = output.dtype()?;
+    let from_complex = call.is_complex(0);
+    let to_complex = output.kind == TensorType::Complex64;
+    let x = if from_complex && !to_complex { fft::complex_input(call, 0)?.real } else { call.view(0)? };
+    if to_complex && !from_complex {
+        return Complex { real: builder.read(&x), imaginary: Expr::float(0.0) }.interleaved(builder);
     }
-    let range = call.output(0)?.range()?;
+    let range = output.range()?;
     if x.dtype.is_float() && !dtype.is_float() && dtype != DType::Bool {
         return builder.map(dtype, &truncated(&builder.read(&x), dtype.lane(), range));
     }
@@ -27,9 +30,12 @@ fn truncated(value: &Expr, lane: Lane, (low, high): (i64, i64)) -> Expr {
 }
 
 pub fn bitcast(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, dtype) = (call.view(0)?, call.output_dtype()?);
+    let x = call.view(0)?;
+    let dtype = call.output_dtype()?;
     ensure!(dtype != DType::Bool, "a cast of bits to bool is not supported");
-    let (from, to, mut dims) = (x.dtype.size(), dtype.size(), x.dims.clone());
+    let from = x.dtype.size();
+    let to = dtype.size();
+    let mut dims = x.dims.clone();
     if from > to {
         dims.push(from / to);
     } else if from < to {
@@ -54,11 +60,12 @@ pub fn quantize(builder: &mut Builder, call: &Call) -> Result<View> {
     let output = Affine::of(declared.dtype()?, declared.quantization()?.as_ref())?;
     let (low, high) = declared.range()?;
     let result = if x.dtype.is_float() {
-        let (low, high) =
-            (low - i64::from(output.zero), (high - i64::from(output.zero)).min(i64::from(i32::MAX) - 127));
+        let fewest_steps = low - i64::from(output.zero);
+        // The largest float below 2^31.
+        let most_steps = (high - i64::from(output.zero)).min(i64::from(i32::MAX) - 127);
         // NaN ends at the lowest value, as it does in the reference.
-        let steps = (builder.read(&x) / output.scale).with(Op::Max, low).min(high);
-        steps.then(Op::Round).to(Lane::I32).known_within((low, high)) + output.zero
+        let steps = (builder.read(&x) / output.scale).with(Op::Max, fewest_steps).min(most_steps);
+        steps.then(Op::Round).to(Lane::I32).known_within((fewest_steps, most_steps)) + output.zero
     } else {
         let input = x.affine()?;
         Multiplier::between(input, output)?.requantize(builder, &input.centred(builder, &x), output, (low, high))?
@@ -72,7 +79,8 @@ pub fn fake_quant(builder: &mut Builder, call: &Call) -> Result<View> {
     let top = ((1 << bits) - 1) as f32;
     let scale = (max - min) / top;
     let zero = (-min / scale).clamp(0.0, top).round();
-    let (low, high) = (-zero * scale, (top - zero) * scale);
+    let low = -zero * scale;
+    let high = (top - zero) * scale;
     super::unary::float(builder, call, |x| {
         // NaN ends at the lowest value, as it does in the reference.
         let clamped = x.with(Op::Max, low).min(high);

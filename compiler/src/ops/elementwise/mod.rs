@@ -2,6 +2,7 @@
 
 pub mod activation;
 pub mod arithmetic;
+pub mod comparison;
 pub mod convert;
 pub mod tables;
 pub mod unary;

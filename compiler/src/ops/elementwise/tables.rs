@@ -38,13 +38,16 @@ macro_rules! sampler {
             function: impl Fn($float) -> $float,
         ) -> Vec<i64> {
             let ends = |scale: $float, zero: i32| (scale * (-32768 - zero) as $float, scale * (32767 - zero) as $float);
-            let ((first, last), (low, high)) = (ends(scale, zero), ends(output_scale, output_zero));
-            let (step, inverse) = ((last - first) / 512.0, 65536.0 / (high - low));
+            let (first, last) = ends(scale, zero);
+            let (low, high) = ends(output_scale, output_zero);
+            let step = (last - first) / 512.0;
+            let inverse = 65536.0 / (high - low);
             let point = |index: u16| {
                 let at = |index: u16| first + <$float>::from(index) * step;
                 let value = (function(at(index)) * inverse).round();
                 let interpolated = ((function(at(index + 1)) * inverse + value) / 2.0).round();
-                value - ((interpolated - (function(at(index) + step / 2.0) * inverse).round()) / 2.0).round()
+                let midpoint = (function(at(index) + step / 2.0) * inverse).round();
+                value - ((interpolated - midpoint) / 2.0).round()
             };
             let points = (0..512).map(point).chain([(function(last) * inverse).round()]);
             points.map(|point| point.clamp(-32768.0, 32767.0) as i64).collect()
@@ -64,34 +67,53 @@ fn segment(builder: &mut Builder, index: &Expr, points: &[i64]) -> Result<(Expr,
 
 pub fn interpolate(builder: &mut Builder, x: &Expr, points: &[i64]) -> Result<Expr> {
     let (base, slope) = segment(builder, &((x >> 7) + 256), points)?;
-    Ok(((base + ((slope * (x & 127) + 64) >> 7)) << 16) >> 16)
+    let value = base + ((slope * (x & 127) + 64) >> 7);
+    // The base came without its sign.
+    Ok((value << 16) >> 16)
 }
 
 /// The 16-bit sigmoid or tanh. Both interpolate in one table of the sigmoid at 24 points to the unit.
 pub fn sigmoid_or_tanh_i16(builder: &mut Builder, x: &Tensor, is_tanh: bool) -> Result<Expr> {
-    let input = x.affine()?;
-    let (mut multiplier, mut shift) = (f64::from(input.scale) * 4096.0 * 3.0, 0);
-    match input.exponent().map(|exponent| exponent + 12) {
-        Some(left) if left == 0 || (left == 1 && is_tanh) => multiplier = f64::from(3 << left),
-        _ => {
-            while multiplier <= 32767.0 / 2.0 && shift <= 30 {
-                (multiplier, shift) = (multiplier * 2.0, shift + 1);
-            }
-        }
-    }
-    let scaled = (builder.read(x) * (multiplier as i32) + (1_i64 << shift >> 1)) >> shift;
-    let sigmoid = |index: f64| 65536.0 / (1.0 + (-index / 24.0).exp());
-    let point =
-        |index: f64| sigmoid(index) + (sigmoid(index + 0.5) - (sigmoid(index) + sigmoid(index + 1.0)) / 2.0) / 2.0;
-    let points = Vec::from_iter((0..255).map(|index| point(index.into()).round() as i64).chain([65535]));
-    let (bits, top) = if is_tanh { (8, 0xffff << 8) } else { (9, 0x7fff << 10) };
-    let (magnitude, is_negative) = (scaled.abs().max(0), scaled.less(0));
-    let index = &magnitude >> bits;
-    let (base, slope) = segment(builder, &index.min(254), &points)?;
-    let value = index.less(255).select(&((base << bits) + slope * (magnitude & ((1 << bits) - 1))), top);
+    let (multiplier, shift) = to_table_scale(x.affine()?, is_tanh);
+    let scaled = (builder.read(x) * multiplier + (1_i64 << shift >> 1)) >> shift;
+    let fraction_bits = if is_tanh { 8 } else { 9 };
+    let past_the_table = if is_tanh { 0xffff << 8 } else { 0x7fff << 10 };
+    let magnitude = scaled.abs().max(0);
+    let index = &magnitude >> fraction_bits;
+    let fraction = magnitude & ((1 << fraction_bits) - 1);
+    let (base, slope) = segment(builder, &index.min(254), &sigmoid_points())?;
+    let value = index.less(255).select(&((base << fraction_bits) + slope * fraction), past_the_table);
+    // Negative inputs mirror the value. The constants also round it.
+    let is_negative = scaled.less(0);
     Ok(if is_tanh {
         is_negative.select(&(Expr::int((1 << 23) + 127) - &value), value - ((1 << 23) - 128)) >> 8
     } else {
         is_negative.select(&(Expr::int((1 << 25) + 511) - &value), value + 512) >> 10
     })
+}
+
+/// The multiplier and the shift to the right that bring an input to 3 * 4096 steps to the unit.
+fn to_table_scale(input: Affine, is_tanh: bool) -> (i32, i32) {
+    if let Some(left) = input.exponent().map(|exponent| exponent + 12)
+        && (left == 0 || (left == 1 && is_tanh))
+    {
+        return (3 << left, 0);
+    }
+    let mut multiplier = input.wide_scale() * 4096.0 * 3.0;
+    let mut shift = 0;
+    while multiplier <= 32767.0 / 2.0 && shift <= 30 {
+        multiplier *= 2.0;
+        shift += 1;
+    }
+    (multiplier as i32, shift)
+}
+
+/// 256 points of the sigmoid in Q16, each moved by half the error that interpolation would make after it.
+fn sigmoid_points() -> Vec<i64> {
+    let sigmoid = |index: f64| 65536.0 / (1.0 + (-index / 24.0).exp());
+    let point = |index: f64| {
+        let interpolated = (sigmoid(index) + sigmoid(index + 1.0)) / 2.0;
+        sigmoid(index) + (sigmoid(index + 0.5) - interpolated) / 2.0
+    };
+    Vec::from_iter((0..255).map(|index| point(index.into()).round() as i64).chain([65535]))
 }

@@ -2,7 +2,7 @@
 
 use super::tables;
 use crate::ops::prelude::*;
-use crate::ops::quantized::Multiplier;
+use crate::ops::quantized::{Affine, Multiplier};
 use tflite_aot_runtime::prelude::{Fixed, Scalar};
 
 /// A function of the stored values, whatever they stand for.
@@ -42,13 +42,10 @@ pub fn abs(builder: &mut Builder, call: &Call) -> Result<View> {
     if !x.is_quantized() {
         return plain(builder, call, Expr::abs);
     }
-    let (input, output) = (x.affine()?, call.output_affine()?);
-    let result = Multiplier::between(input, output)?.requantize(
-        builder,
-        &input.centred(builder, &x).abs(),
-        output,
-        x.dtype.range(),
-    )?;
+    let input = x.affine()?;
+    let output = call.output_affine()?;
+    let magnitude = input.centred(builder, &x).abs();
+    let result = Multiplier::between(input, output)?.requantize(builder, &magnitude, output, x.dtype.range())?;
     builder.map(x.dtype, &result)
 }
 
@@ -60,10 +57,13 @@ pub fn sign(builder: &mut Builder, call: &Call) -> Result<View> {
     })
 }
 
+pub fn exp(builder: &mut Builder, call: &Call) -> Result<View> {
+    tabulated(builder, call, |x| x.then(Op::Exp), f32::exp)
+}
+
 pub fn log(builder: &mut Builder, call: &Call) -> Result<View> {
-    let lowest = call
-        .output_affine()
-        .map_or(0.0, |output| (output.dtype.range().0 - i64::from(output.zero)) as f32 * output.scale);
+    let lowest_real = |output: Affine| (output.dtype.range().0 - i64::from(output.zero)) as f32 * output.scale;
+    let lowest = call.output_affine().map_or(0.0, lowest_real);
     tabulated(builder, call, |x| x.then(Op::Log), |x| if x <= 0.0 { lowest } else { x.ln() })
 }
 
@@ -72,7 +72,8 @@ pub fn sqrt(builder: &mut Builder, call: &Call) -> Result<View> {
     if !x.is_quantized() {
         return float(builder, call, |x| x.then(Op::Sqrt));
     }
-    let (input, output) = (x.affine()?, call.output_affine()?);
+    let input = x.affine()?;
+    let output = call.output_affine()?;
     let root = (input.centred(builder, &x).max(0).to(Lane::F32) * input.scale).then(Op::Sqrt);
     builder.map(x.dtype, &((root / output.scale).min(1e9).to(Lane::I32) + output.zero).saturate(x.dtype))
 }
@@ -81,14 +82,11 @@ pub fn rsqrt(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.input(0)?;
     if x.dtype != DType::I8 {
         let highest = call.output_affine().map_or(0.0, |output| 32767.0 * output.scale);
-        return tabulated(
-            builder,
-            call,
-            |x| Expr::float(1.0) / x.then(Op::Sqrt),
-            |x| if x <= 0.0 { highest } else { 1.0 / x.sqrt() },
-        );
+        let real = |x: f32| if x <= 0.0 { highest } else { 1.0 / x.sqrt() };
+        return tabulated(builder, call, |x| Expr::float(1.0) / x.then(Op::Sqrt), real);
     }
-    let (input, output) = (x.affine()?, call.output_affine()?);
+    let input = x.affine()?;
+    let output = call.output_affine()?;
     let factor = Multiplier::new(1.0 / (input.wide_scale().sqrt() * output.wide_scale()))?;
     let result = tables::of_bytes(builder, &x, x.dtype, |stored| {
         let value = stored - input.zero;
@@ -103,9 +101,12 @@ pub fn rsqrt(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn bucketize(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, options::Bucketize { boundaries }) = (call.input(0)?, call.options()?);
+    let x = call.input(0)?;
+    let options::Bucketize { boundaries } = call.options()?;
     let lane = if x.dtype == DType::F64 { Lane::F64 } else { Lane::F32 };
     let boundaries = builder.floats(boundaries)?;
-    let passed = builder.read(&x.insert_axis(x.rank(), 1)).to(lane).less(builder.read(&boundaries).to(lane)).not();
-    Ok(builder.reduce(Op::ADD, &passed, &[x.rank()])?.index(x.rank(), 0))
+    let boundary_axis = x.rank();
+    let value = builder.read(&x.insert_axis(boundary_axis, 1)).to(lane);
+    let is_passed = value.less(builder.read(&boundaries).to(lane)).not();
+    Ok(builder.reduce(Op::ADD, &is_passed, &[boundary_axis])?.index(boundary_axis, 0))
 }

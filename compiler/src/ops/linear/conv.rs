@@ -3,10 +3,9 @@
 use super::products;
 use super::sliding::Convolution;
 use super::sums::{Layer, Rounding, Sums};
-
 use crate::ops::prelude::*;
 use crate::ops::quantized::zero_of;
-use crate::ops::window::{Window, padded};
+use crate::ops::window::{CHANNELS, Window, padded};
 
 /// `weights` have the shape `[outputs, window.., inputs]`, where `inputs` counts the channels of one group.
 pub fn convolve(builder: &mut Builder, input: &Tensor, weights: &Tensor, windows: Vec<Window>) -> Result<Sums> {
@@ -57,13 +56,10 @@ pub struct Geometry<'a>(pub &'a [usize], pub &'a [usize], pub Padding);
 
 impl Geometry<'_> {
     pub fn windows(&self, x: &View, w: &View) -> Result<Vec<Window>> {
-        ensure!(
-            w.rank() == self.0.len() + 2,
-            "expected weights of rank {}, found shape {:?}",
-            self.0.len() + 2,
-            w.dims
-        );
-        Window::all(x, &w.dims[1..w.rank() - 1], self.0, self.1, self.2)
+        let Self(strides, dilations, padding) = *self;
+        let rank = strides.len() + 2;
+        ensure!(w.rank() == rank, "expected weights of rank {rank}, found shape {:?}", w.dims);
+        Window::all(x, &w.dims[1..rank - 1], strides, dilations, padding)
     }
 }
 
@@ -81,21 +77,29 @@ fn forward(
 }
 
 pub fn conv_2d(builder: &mut Builder, call: &Call) -> Result<View> {
-    let o = call.options::<options::Conv2D>()?;
-    let geometry = Geometry(&[o.stride_h, o.stride_w], &[o.dilation_h, o.dilation_w], o.padding);
-    forward(builder, call, call.weights(1, 0)?, o.activation, geometry, o.bias_type)
+    let options = call.options::<options::Conv2D>()?;
+    let strides = [options.stride_h, options.stride_w];
+    let dilations = [options.dilation_h, options.dilation_w];
+    let geometry = Geometry(&strides, &dilations, options.padding);
+    forward(builder, call, call.weights(1, 0)?, options.activation, geometry, options.bias_type)
 }
 
 pub fn depthwise_conv_2d(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (o, w) = (call.options::<options::DepthwiseConv2D>()?, call.weights(1, 3)?);
+    let options = call.options::<options::DepthwiseConv2D>()?;
+    let w = call.weights(1, CHANNELS)?;
     ensure!(w.rank() == 4 && w.dims[1] == 1, "its weights must have shape [1, height, width, channels]");
-    let geometry = Geometry(&[o.stride_h, o.stride_w], &[o.dilation_h, o.dilation_w], o.padding);
-    forward(builder, call, w.with_view(w.move_axis(1, 3)), o.activation, geometry, 0)
+    // Its axis of length one becomes the input channels of each filter.
+    let w = w.with_view(w.move_axis(1, CHANNELS));
+    let strides = [options.stride_h, options.stride_w];
+    let dilations = [options.dilation_h, options.dilation_w];
+    forward(builder, call, w, options.activation, Geometry(&strides, &dilations, options.padding), 0)
 }
 
 pub fn conv_3d(builder: &mut Builder, call: &Call) -> Result<View> {
-    let o = call.options::<options::Conv3D>()?;
-    let geometry =
-        Geometry(&[o.stride_d, o.stride_h, o.stride_w], &[o.dilation_d, o.dilation_h, o.dilation_w], o.padding);
-    forward(builder, call, call.weights(1, 4)?, o.activation, geometry, 0)
+    const OUTPUT_CHANNELS: usize = 4;
+    let options = call.options::<options::Conv3D>()?;
+    let strides = [options.stride_d, options.stride_h, options.stride_w];
+    let dilations = [options.dilation_d, options.dilation_h, options.dilation_w];
+    let geometry = Geometry(&strides, &dilations, options.padding);
+    forward(builder, call, call.weights(1, OUTPUT_CHANNELS)?, options.activation, geometry, 0)
 }

@@ -46,7 +46,8 @@ pub fn fully_connected(builder: &mut Builder, call: &Call) -> Result<View> {
     ensure!(options.quant_spec.is_empty(), "a quantisation spec is not supported");
     let layer =
         Layer { x: call.input(0)?, w: call.weights(1, 0)?, bias: call.optional(2)?, activation: options.activation };
-    let ([columns, depth], x) = (layer.w.shape()?, &layer.x);
+    let [columns, depth] = layer.w.shape()?;
+    let x = &layer.x;
     ensure!(
         depth > 0 && x.len().is_multiple_of(depth),
         "an input of shape {:?} does not fit weights of shape {:?}",
@@ -65,44 +66,59 @@ pub fn fully_connected(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn batch_matmul(builder: &mut Builder, call: &Call) -> Result<View> {
-    let ([x, y], options) = (call.inputs()?, call.options::<options::BatchMatMul>()?);
+    let [x, y] = call.inputs()?;
+    let options = call.options::<options::BatchMatMul>()?;
     ensure!(x.rank() >= 2 && y.rank() >= 2, "expected matrices, found shapes {:?} and {:?}", x.dims, y.dims);
-    let a = if options.adjoint_x { x.move_axis(x.rank() - 1, x.rank() - 2) } else { x.view.clone() };
-    let b = if options.adjoint_y { y.view.clone() } else { y.move_axis(y.rank() - 1, y.rank() - 2) };
+    // Both get the axis of the sums last.
+    let transposed = |view: &View| view.move_axis(view.rank() - 1, view.rank() - 2);
+    let left = if options.adjoint_x { transposed(&x) } else { x.view.clone() };
+    let right = if options.adjoint_y { y.view.clone() } else { transposed(&y) };
     if x.dtype.is_float() {
-        let w = call.weights(1, y.rank() - 1 - usize::from(options.adjoint_y))?;
-        let sums = products::sums(builder, &x.with_view(a), &w, false, &|builder, a, w| {
-            multiply(builder, a, &w.move_axis(0, w.rank() - 2))
-        })?;
+        let column_axis = y.rank() - 1 - usize::from(options.adjoint_y);
+        let w = call.weights(1, column_axis)?;
+        let product = |builder: &mut Builder, x: &View, w: &View| multiply(builder, x, &w.move_axis(0, w.rank() - 2));
+        let sums = products::sums(builder, &x.with_view(left), &w, false, &product)?;
         return builder.map(x.dtype, &sums.value);
     }
     let dtype = call.output_dtype()?;
     // For a 32-bit result, the reference multiplies the stored values.
     let counted = |operand: Affine| if dtype == DType::I32 { Affine { zero: 0, ..operand } } else { operand };
-    let (first, second) = (counted(x.affine()?), counted(y.affine()?));
+    let left_type = counted(x.affine()?);
+    let right_type = counted(y.affine()?);
     ensure!(x.is_quantized() && y.dtype.size() <= x.dtype.size(), "{} times {} is not supported", x.dtype, y.dtype);
-    let (depth, bound) = (a.last_dim()?, 255 * 255 * a.last_dim()? as i64);
-    ensure!(depth == b.last_dim()?, "shapes {:?} and {:?} cannot be multiplied", x.dims, y.dims);
-    let sums = if x.dtype == DType::I8 && bound <= I32_RANGE.1 {
-        let (a, b) = (
-            builder.map(DType::I16, &first.centred(builder, &a))?,
-            builder.map(DType::I16, &second.centred(builder, &b))?,
-        );
-        multiply(builder, &a, &b).map(|sums| builder.read(&sums).known_within((-bound, bound)))?
-    } else {
-        let (a, b) = (a.insert_axis(a.rank() - 1, 1), b.insert_axis(b.rank() - 2, 1));
-        let terms = first.centred(builder, &a).to(Lane::I64) * second.centred(builder, &b).to(Lane::I64);
-        let last = terms.dims()?.len() - 1;
-        builder.reduce(Op::ADD, &terms, &[last]).map(|sums| builder.read(&sums.index(last, 0)))?
-    };
+    ensure!(left.last_dim()? == right.last_dim()?, "shapes {:?} and {:?} cannot be multiplied", x.dims, y.dims);
+    let sums = centred_sums(builder, &left, left_type, &right, right_type)?;
     if dtype == DType::I32 {
         return builder.map(dtype, &sums.saturate(dtype));
     }
     let output = call.output_affine()?;
-    let multiplier = Multiplier::of_product(first, second, output)?;
+    let multiplier = Multiplier::of_product(left_type, right_type, output)?;
     let result = match x.dtype {
         DType::I8 => multiplier.requantize(builder, &sums, output, dtype.range())?,
         _ => (multiplier.apply_wide(&sums) + output.zero).saturate(dtype),
     };
     builder.map(dtype, &result)
+}
+
+/// [`multiply`] for integers less their zero points, in 64 bits where 32 could overflow.
+fn centred_sums(
+    builder: &mut Builder,
+    left: &View,
+    left_type: Affine,
+    right: &View,
+    right_type: Affine,
+) -> Result<Expr> {
+    let bound = 255 * 255 * left.last_dim()? as i64;
+    if left.dtype == DType::I8 && bound <= I32_RANGE.1 {
+        let left = builder.map(DType::I16, &left_type.centred(builder, left))?;
+        let right = builder.map(DType::I16, &right_type.centred(builder, right))?;
+        let sums = multiply(builder, &left, &right)?;
+        return Ok(builder.read(&sums).known_within((-bound, bound)));
+    }
+    let rows = left_type.centred(builder, &left.insert_axis(left.rank() - 1, 1));
+    let columns = right_type.centred(builder, &right.insert_axis(right.rank() - 2, 1));
+    let terms = rows.to(Lane::I64) * columns.to(Lane::I64);
+    let sum_axis = terms.dims()?.len() - 1;
+    let sums = builder.reduce(Op::ADD, &terms, &[sum_axis])?;
+    Ok(builder.read(&sums.index(sum_axis, 0)))
 }

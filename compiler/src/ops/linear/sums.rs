@@ -41,25 +41,30 @@ impl Sums {
 
     pub fn add_bias(&mut self, builder: &mut Builder, bias: Option<&Tensor>) -> Result<()> {
         let Some(bias) = bias else { return Ok(()) };
-        let bias = bias
-            .with_view(builder.reshape(bias, &self.value.dims()?.last().map_or(vec![], |&channels| vec![channels]))?);
+        let channel_dims = Vec::from_iter(self.value.dims()?.last().copied());
+        let bias = bias.with_view(builder.reshape(bias, &channel_dims)?);
         if self.value.lane().is_float() {
             self.value = &self.value + quantized::real(builder, &bias)?;
             return Ok(());
         }
         ensure!(!bias.dtype.is_float(), "a bias of type {} is not supported with quantised activations", bias.dtype);
         quantized::require_no_zero_point(&bias, "bias")?;
-        let (low, high) = (bias.dtype.range().0.max(-1 << 48), bias.dtype.range().1.min(1 << 48));
-        let known = builder.values(&bias).map(|values| Vec::from_iter(values.into_iter().map(Number::int)));
-        ensure!(known.iter().flatten().all(|value| (low..=high).contains(value)), "a bias is too large");
-        for (index, (offset, bounds)) in self.channels.iter_mut().enumerate() {
-            let (added, range) =
-                known.as_ref().map_or((0, (low, high)), |values| (values[index], (values[index], values[index])));
-            (*offset, *bounds) = (*offset + added, (bounds.0 + range.0, bounds.1 + range.1));
-        }
-        if known.is_none() {
+        let lowest = bias.dtype.range().0.max(-1 << 48);
+        let highest = bias.dtype.range().1.min(1 << 48);
+        let Some(known) = builder.values(&bias) else {
+            for (_, (low, high)) in &mut self.channels {
+                *low += lowest;
+                *high += highest;
+            }
             let lane = if self.value.lane() == Lane::I64 { Lane::I64 } else { bias.dtype.lane() };
             self.value = self.value.to(lane) + builder.read(&bias).to(lane);
+            return Ok(());
+        };
+        for ((offset, (low, high)), added) in self.channels.iter_mut().zip(known.into_iter().map(Number::int)) {
+            ensure!((lowest..=highest).contains(&added), "a bias is too large");
+            *offset += added;
+            *low += added;
+            *high += added;
         }
         Ok(())
     }
@@ -101,42 +106,26 @@ impl Sums {
             return Ok(result);
         }
         let sums = self.exact(builder)?;
-        let scaled = match (rounding, sums.lane()) {
-            (Rounding::Exact, Lane::I32) => {
-                let (high, low) = (
-                    column(builder, factors, |f| (f.to_bits() >> 32) as i64)?,
-                    column(builder, factors, |f| f.to_bits() as i64)?,
-                );
-                Expr::apply(Op::ScaleByF64, &[&sums, &high, &low])
-            }
-            (Rounding::Exact, _) => {
-                let factors = builder.numbers(DType::F64, factors.iter().map(|&factor| Number::F64(factor)))?;
-                (sums.to(Lane::F64) * builder.read(&factors)).then(Op::RoundF64).clamp(-1e9, 1e9).to(Lane::I32)
-            }
-            (_, Lane::I32) if multipliers.iter().all(|m| m.shift < -1) => {
-                // The upper half of the product holds every bit that the rounding looks at.
-                let high = sums.with(Op::MulHigh, column(builder, &multipliers, |m| m.short_mantissa() << 16)?);
-                (high + column(builder, &multipliers, |m| 1 << (-m.shift - 2))?)
-                    >> column(builder, &multipliers, |m| i64::from(-m.shift - 1))?
-            }
-            _ => return self.scaled_wide(builder, &multipliers, output, limits),
+        let scaled = if rounding == Rounding::Exact {
+            times_factors(builder, &sums, factors)?
+        } else if sums.lane() == Lane::I32 && multipliers.iter().all(|multiplier| multiplier.shift < -1) {
+            times_small_multipliers(builder, &sums, &multipliers)?
+        } else {
+            self.times_short_multipliers(builder, &multipliers)?
         };
         Ok((scaled + output.zero).clamp(limits.0, limits.1))
     }
 
-    fn scaled_wide(
-        &self,
-        builder: &mut Builder,
-        multipliers: &[Multiplier],
-        output: Affine,
-        limits: (i64, i64),
-    ) -> Result<Expr> {
-        ensure!(multipliers.iter().all(|m| m.shift < 8), "its scales give a factor that is too large");
-        let mut wide =
-            |field: fn(&Multiplier) -> i64| column(builder, multipliers, field).map(|values| values.to(Lane::I64));
-        let (mantissa, shift) = (wide(|m| m.short_mantissa())?, wide(|m| (14 - m.shift).into())?);
-        let scaled = (((self.exact(builder)?.to(Lane::I64) * mantissa) >> shift) + 1) >> 1;
-        Ok((scaled + output.zero).clamp(limits.0, limits.1))
+    /// [`Rounding::Wide`] in 64 bits.
+    fn times_short_multipliers(&self, builder: &mut Builder, multipliers: &[Multiplier]) -> Result<Expr> {
+        ensure!(
+            multipliers.iter().all(|multiplier| multiplier.shift < 8),
+            "its scales give a factor that is too large"
+        );
+        let mantissa = column(builder, multipliers, |multiplier| multiplier.short_mantissa())?.to(Lane::I64);
+        let shift = column(builder, multipliers, |multiplier| (14 - multiplier.shift).into())?.to(Lane::I64);
+        let halves = (self.exact(builder)?.to(Lane::I64) * mantissa) >> shift;
+        Ok((halves + 1) >> 1)
     }
 
     /// Adds the bias and applies the activation, giving the operator's output.
@@ -145,7 +134,8 @@ impl Sums {
         if layer.x.dtype.is_float() {
             return builder.map(layer.x.dtype, &layer.activation.clamp(&self.value)?);
         }
-        let (input, output) = (layer.x.affine()?, call.output_affine()?);
+        let input = layer.x.affine()?;
+        let output = call.output_affine()?;
         // Signed weights may have a zero point only in a dense layer, and only with one scale.
         let is_per_channel = layer.w.quantization.as_ref().is_some_and(|quantization| quantization.scales.len() > 1);
         if layer.w.dtype == DType::I8 && (rounding != Rounding::Exact || is_per_channel) {
@@ -156,6 +146,25 @@ impl Sums {
         let result = self.scaled(builder, &factors, rounding, output, output.limits(layer.activation.bounds()?))?;
         builder.map(output.dtype, &result)
     }
+}
+
+/// [`Rounding::Exact`].
+fn times_factors(builder: &mut Builder, sums: &Expr, factors: &[f64]) -> Result<Expr> {
+    if sums.lane() == Lane::I32 {
+        let high_bits = column(builder, factors, |factor| (factor.to_bits() >> 32) as i64)?;
+        let low_bits = column(builder, factors, |factor| factor.to_bits() as i64)?;
+        return Ok(Expr::apply(Op::ScaleByF64, &[sums, &high_bits, &low_bits]));
+    }
+    let factors = builder.numbers(DType::F64, factors.iter().map(|&factor| Number::F64(factor)))?;
+    Ok((sums.to(Lane::F64) * builder.read(&factors)).then(Op::RoundF64).clamp(-1e9, 1e9).to(Lane::I32))
+}
+
+/// [`Rounding::Wide`] in 32 bits. Below 1/4, the upper half of the product holds every bit that the rounding looks at.
+fn times_small_multipliers(builder: &mut Builder, sums: &Expr, multipliers: &[Multiplier]) -> Result<Expr> {
+    let mantissa = column(builder, multipliers, |multiplier| multiplier.short_mantissa() << 16)?;
+    let half = column(builder, multipliers, |multiplier| 1 << (-multiplier.shift - 2))?;
+    let shift = column(builder, multipliers, |multiplier| i64::from(-multiplier.shift - 1))?;
+    Ok((sums.with(Op::MulHigh, mantissa) + half) >> shift)
 }
 
 /// The operands of a dense or convolutional layer.

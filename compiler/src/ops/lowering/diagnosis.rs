@@ -4,7 +4,7 @@ use super::{Items, Lowering};
 use crate::error::{Error, Result, printable};
 use crate::ops::{control, table};
 use crate::options::Options;
-use crate::tflite::Model;
+use crate::tflite::{Model, Operator};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The way out for a size that comes from data.
@@ -14,15 +14,17 @@ pub const FIX_THE_SIZE: &str =
 /// Lists every operator that we cannot compile, in one error.
 pub fn check_operators(model: &Model, options: &Options, entries: impl IntoIterator<Item = usize>) -> Result<()> {
     let mut refused = BTreeMap::new();
-    for operator in
-        control::reachable(model, entries).into_iter().flat_map(|subgraph| &model.subgraphs[subgraph].operators)
-    {
-        if let Err(reason) = table::find(operator, options) {
-            refused.entry(table::name(operator.opcode)).or_insert((reason, 0)).1 += 1;
+    for subgraph in control::reachable(model, entries) {
+        for operator in &model.subgraphs[subgraph].operators {
+            if let Err(reason) = table::find(operator, options) {
+                let (_, count) = refused.entry(table::name(operator.opcode)).or_insert((reason, 0));
+                *count += 1;
+            }
         }
     }
-    let line = |(name, (reason, count)): (&String, &(Error, usize))| {
-        format!("\n  {name}{}: {reason}", if *count > 1 { format!(" ({count} times)") } else { String::new() })
+    let line = |(name, (reason, count)): (&String, &(Error, usize))| match count {
+        1 => format!("\n  {name}: {reason}"),
+        _ => format!("\n  {name} ({count} times): {reason}"),
     };
     ensure!(
         refused.is_empty(),
@@ -38,25 +40,14 @@ impl Lowering<'_> {
         let graph = &self.model.subgraphs[subgraph];
         let operator = &graph.operators[position];
         if let Some(tensor) = error.needs_constant.take().filter(|_| self.builder.budget.work(graph.size, 1).is_ok()) {
-            let is_known = |index: &usize| {
-                items.get(index).and_then(|item| item.view()).is_none_or(|view| self.builder.is_constant(view))
-            };
-            let mut behind = BTreeSet::from([tensor]);
-            for earlier in graph.operators[..position].iter().rev() {
-                if earlier.outputs.iter().any(|output| behind.contains(output)) {
-                    behind.extend(earlier.inputs.iter().flatten().filter(|index| !is_known(index)));
-                }
-            }
-            let aliases = self.model.signatures.iter().filter(|signature| signature.subgraph == subgraph);
-            let name = |&index: &usize| {
-                let alias = aliases.clone().flat_map(|signature| &signature.inputs).find(|alias| alias.1 == index);
-                format!("`{}`", printable(alias.map_or(graph.tensors[index].name, |alias| alias.0)))
-            };
-            let causes = Vec::from_iter(graph.inputs.iter().filter(|index| behind.contains(index)).map(name));
-            let cause = if causes.is_empty() {
+            let behind = self.unknowns_behind(tensor, &graph.operators[..position], items);
+            let inputs = graph.inputs.iter().filter(|index| behind.contains(index));
+            let names =
+                Vec::from_iter(inputs.map(|&index| format!("`{}`", printable(self.input_name(subgraph, index)))));
+            let cause = if names.is_empty() {
                 "the model's state".to_owned()
             } else {
-                format!("the data in {}", causes.join(" and "))
+                format!("the data in {}", names.join(" and "))
             };
             error = error!("{error}, which comes from {cause}. Every size must be known at build time: {FIX_THE_SIZE}");
             error.sized_by = Some(cause);
@@ -64,5 +55,26 @@ impl Lowering<'_> {
         let output = operator.outputs.first().map(|&index| graph.tensors[index].name).filter(|name| !name.is_empty());
         let output = output.map_or(String::new(), |name| format!(", writing `{}`", printable(name)));
         error.within(format!("{} (operator {position}{output})", table::name(operator.opcode)))
+    }
+
+    /// The tensors that `operators` compute `tensor` from, and that are not known at build time.
+    fn unknowns_behind(&self, tensor: usize, operators: &[Operator], items: &Items) -> BTreeSet<usize> {
+        let is_known = |index: &usize| {
+            items.get(index).and_then(|item| item.view()).is_none_or(|view| self.builder.is_constant(view))
+        };
+        let mut behind = BTreeSet::from([tensor]);
+        for operator in operators.iter().rev() {
+            if operator.outputs.iter().any(|output| behind.contains(output)) {
+                behind.extend(operator.inputs.iter().flatten().filter(|index| !is_known(index)));
+            }
+        }
+        behind
+    }
+
+    /// Its name in a signature, or else the tensor's own.
+    fn input_name(&self, subgraph: usize, tensor: usize) -> &str {
+        let signatures = self.model.signatures.iter().filter(|signature| signature.subgraph == subgraph);
+        let alias = signatures.flat_map(|signature| &signature.inputs).find(|&&(_, index)| index == tensor);
+        alias.map_or(self.model.subgraphs[subgraph].tensors[tensor].name, |&(name, _)| name)
     }
 }

@@ -12,7 +12,7 @@ use super::call::{Call, Item};
 use super::control::variable::{FirstUses, VariableName};
 use super::table::{self, Lower};
 use crate::error::{Result, printable};
-use crate::ir::{Block, Builder, Expr, Origin, Program, View};
+use crate::ir::{Block, Builder, DType, Expr, Origin, Program, View};
 use crate::limits;
 use crate::options::Options;
 use crate::tflite::{Contents, Model, Subgraph, Tensor, TensorType};
@@ -62,7 +62,6 @@ pub struct Lowering<'a> {
     /// The subgraphs of `CALL_ONCE` that have run.
     pub initialised: BTreeSet<usize>,
     callers: Vec<usize>,
-
     /// What operators gave, by subgraph and tensor. Only a survey keeps it.
     results: Option<HashMap<(usize, usize), Item>>,
 }
@@ -85,7 +84,6 @@ impl<'a> Lowering<'a> {
             start: Vec::new(),
             initialised: BTreeSet::new(),
             callers: Vec::new(),
-
             results: None,
         }
     }
@@ -96,7 +94,8 @@ impl<'a> Lowering<'a> {
 
     /// The nodes that `build` adds, as a block of their own.
     pub fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<(Block, T)> {
-        let (outer, origin) = (self.builder.swap_block(Vec::new()), self.builder.origin.clone());
+        let outer = self.builder.swap_block(Vec::new());
+        let origin = self.builder.origin.clone();
         let result = build(self);
         self.builder.origin = origin;
         let block = self.builder.swap_block(outer);
@@ -133,8 +132,9 @@ impl<'a> Lowering<'a> {
             return Ok(variable.value.clone());
         }
         let tensor = &self.model.subgraphs[subgraph].tensors[index];
-        let zero = tensor.quantization()?.filter(|_| tensor.kind == TensorType::Plain(crate::ir::DType::I8));
-        let first = Expr::int(zero.map_or(0, |q| q.zero_points[0])).broadcast(&tensor.shape);
+        let quantization = tensor.quantization()?.filter(|_| tensor.kind == TensorType::Plain(DType::I8));
+        let zero = quantization.map_or(0, |quantization| quantization.zero_points[0]);
+        let first = Expr::int(zero).broadcast(&tensor.shape);
         let first = self.builder.map(tensor.dtype()?, &first)?;
         self.declare(key, &first)
     }
@@ -201,7 +201,9 @@ impl<'a> Lowering<'a> {
         self.callers.push(subgraph);
         let origin = self.builder.origin.clone();
         let mut given = BTreeSet::from_iter(items.keys().copied());
-        graph.inputs.iter().for_each(|input| _ = given.remove(input));
+        for input in &graph.inputs {
+            given.remove(input);
+        }
         let is_needed = |outputs: &[usize]| outputs.is_empty() || !outputs.iter().all(|output| given.contains(output));
         let mut needed = (0..graph.operators.len()).filter(|&position| is_needed(&graph.operators[position].outputs));
         let result = needed.try_for_each(|position| {
@@ -214,6 +216,16 @@ impl<'a> Lowering<'a> {
         graph.outputs.iter().map(|&index| self.required(subgraph, index, &items)).collect()
     }
 
+    fn results_of(&mut self, call: &Call) -> Result<Vec<Item>> {
+        Ok(match table::find(call.operator, self.options)? {
+            Lower::One(lower) => vec![Item::Tensor(lower(&mut self.builder, call)?)],
+            Lower::Many(lower) => lower(&mut self.builder, call)?.into_iter().map(Item::Tensor).collect(),
+            Lower::Special(lower) => vec![lower(&mut self.builder, call)?],
+            Lower::Graph(lower) => lower(self, call)?,
+        })
+    }
+
+    /// Lowers one operator, and adds its results to `items`.
     pub fn operator(&mut self, subgraph: usize, position: usize, items: &mut Items) -> Result<()> {
         let graph = self.graph(subgraph)?;
         let operator = &graph.operators[position];
@@ -225,14 +237,7 @@ impl<'a> Lowering<'a> {
         let call =
             Call { operator, subgraph: graph, items: inputs.collect::<Result<_>>()?, updates: RefCell::default() };
         self.builder.origin = Some(Origin { place: (subgraph, position), name: table::name(operator.opcode).into() });
-        let results = match table::find(operator, self.options)? {
-            Lower::One(lower) => lower(&mut self.builder, &call).map(|view| vec![Item::Tensor(view)]),
-            Lower::Many(lower) => {
-                lower(&mut self.builder, &call).map(|views| views.into_iter().map(Item::Tensor).collect())
-            }
-            Lower::Special(lower) => lower(&mut self.builder, &call).map(|item| vec![item]),
-            Lower::Graph(lower) => lower(self, &call),
-        };
+        let results = self.results_of(&call);
         // Past the budget, whatever else went wrong is only a consequence.
         let results = self.builder.budget.check().and(results)?;
         ensure!(
@@ -245,17 +250,7 @@ impl<'a> Lowering<'a> {
             self.set(&VariableKey::Tensor(subgraph, index), value)?;
         }
         for (&index, result) in operator.outputs.iter().zip(results) {
-            let tensor = &graph.tensors[index];
-            if let (Some(view), false) = (result.view(), tensor.kind == TensorType::Variant) {
-                let declared = tensor.dtype()?;
-                ensure!(
-                    view.dtype == declared,
-                    "a result of type {declared} is not supported for these operands, which give {}",
-                    view.dtype
-                );
-                ensure!(view.rank() <= limits::RANK, "its result has more than {} axes", limits::RANK);
-                view.clone().checked()?;
-            }
+            check_result(&result, &graph.tensors[index])?;
             if let Some(results) = &mut self.results {
                 results.insert((subgraph, index), result.clone());
             }
@@ -263,4 +258,16 @@ impl<'a> Lowering<'a> {
         }
         Ok(())
     }
+}
+
+fn check_result(result: &Item, declared: &Tensor) -> Result<()> {
+    let Some(view) = result.view().filter(|_| declared.kind != TensorType::Variant) else { return Ok(()) };
+    let dtype = declared.dtype()?;
+    ensure!(
+        view.dtype == dtype,
+        "a result of type {dtype} is not supported for these operands, which give {}",
+        view.dtype
+    );
+    ensure!(view.rank() <= limits::RANK, "its result has more than {} axes", limits::RANK);
+    view.clone().checked().map(drop)
 }

@@ -6,7 +6,7 @@ use crate::ir::{DType, Function, Port, View};
 use crate::limits;
 use crate::ops::call::Item;
 use crate::options::{Input, Options};
-use crate::tflite::{Model, Tensor, TensorType};
+use crate::tflite::{self, Model, Subgraph, Tensor, TensorType};
 
 pub struct Signature<'a> {
     pub name: &'a str,
@@ -24,36 +24,39 @@ pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }
 
+/// The names of `tensors`: their aliases in a signature, or else their own.
+fn names_of<'a>(graph: &Subgraph<'a>, tensors: &[usize], aliases: &[(&'a str, usize)]) -> Vec<&'a str> {
+    // One tensor can be several outputs, each under its own name.
+    let mut unused = aliases.to_vec();
+    let name = |&tensor: &usize| match unused.iter().position(|&(_, index)| index == tensor) {
+        Some(position) => unused.remove(position).0,
+        None => graph.tensors[tensor].name,
+    };
+    tensors.iter().map(name).collect()
+}
+
+/// The signatures that the options ask for. A model without any has one with no name, for its first subgraph.
 pub fn selected<'a>(model: &'a Model, options: &Options) -> Result<Vec<Signature<'a>>> {
-    let mut declared = Vec::from_iter(model.signatures.iter().map(Some));
+    let unnamed = tflite::Signature { name: "", subgraph: 0, inputs: Vec::new(), outputs: Vec::new() };
+    let mut declared = Vec::from_iter(&model.signatures);
     if let Some(wanted) = &options.signature {
-        declared.retain(|signature| signature.is_some_and(|signature| signature.name == wanted));
+        declared.retain(|signature| signature.name == wanted);
         let names = listed(model.signatures.iter().map(|signature| signature.name));
         ensure!(!declared.is_empty(), "the model has no signature `{}`. It has: {names}", printable(wanted));
     } else if declared.is_empty() {
-        declared.push(None);
+        declared.push(&unnamed);
     }
-    let graphs = declared.iter().map(|signature| &model.subgraphs[signature.map_or(0, |signature| signature.subgraph)]);
+    let graphs = declared.iter().map(|signature| &model.subgraphs[signature.subgraph]);
     let ports: usize = graphs.map(|graph| graph.inputs.len() + graph.outputs.len()).sum();
     ensure!(ports <= limits::PORTS, "the model is past the limit of {} inputs and outputs", limits::PORTS);
     let mut signatures = Vec::new();
     for signature in declared {
-        let subgraph = signature.map_or(0, |signature| signature.subgraph);
-        let graph = &model.subgraphs[subgraph];
-        let names = |indices: &[usize], aliases: Option<&Vec<(&'a str, usize)>>| {
-            // One tensor can be several outputs, each under its own name.
-            let mut aliases = aliases.cloned().unwrap_or_default();
-            let name = |&index: &usize| match aliases.iter().position(|alias| alias.1 == index) {
-                Some(position) => aliases.remove(position).0,
-                None => graph.tensors[index].name,
-            };
-            indices.iter().map(name).collect()
-        };
+        let graph = &model.subgraphs[signature.subgraph];
         signatures.push(Signature {
-            name: signature.map_or("", |signature| signature.name),
-            subgraph,
-            input_names: names(&graph.inputs, signature.map(|signature| &signature.inputs)),
-            output_names: names(&graph.outputs, signature.map(|signature| &signature.outputs)),
+            name: signature.name,
+            subgraph: signature.subgraph,
+            input_names: names_of(graph, &graph.inputs, &signature.inputs),
+            output_names: names_of(graph, &graph.outputs, &signature.outputs),
             input_shapes: Vec::new(),
             missing_shapes: Vec::new(),
         });
@@ -134,7 +137,8 @@ fn port(name: &str, tensor: &Tensor, view: &View) -> Result<Port> {
         "`{}` has type int4, which is supported for weights only",
         printable(name)
     );
-    let quantization = tensor.quantization()?.filter(|q| q.scales.len() == 1).map(|q| (q.scales[0], q.zero_points[0]));
+    let per_tensor = tensor.quantization()?.filter(|quantization| quantization.scales.len() == 1);
+    let quantization = per_tensor.map(|quantization| (quantization.scales[0], quantization.zero_points[0]));
     let view =
         if complex { View::row_major(view.buffer, DType::F32, &[&view.dims[..], &[2]].concat()) } else { view.clone() };
     Ok(Port { name: name.to_owned(), view, complex, quantization })
@@ -144,7 +148,9 @@ impl Lowering<'_> {
     pub(super) fn function(&mut self, signature: &Signature) -> Result<Function> {
         let graph = self.graph(signature.subgraph)?;
         self.first_uses.begin_signature();
-        let (mut inputs, mut outputs, mut items) = (Vec::new(), Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut outputs = Vec::new();
+        let mut items = Vec::new();
         for ((&index, name), dims) in graph.inputs.iter().zip(&signature.input_names).zip(&signature.input_shapes) {
             let view = self.builder.buffer(graph.tensors[index].dtype()?, dims)?;
             inputs.push(port(name, &graph.tensors[index], &view)?);
@@ -154,18 +160,26 @@ impl Lowering<'_> {
             let results = lowering.call(signature.subgraph, &items)?;
             let builder = &mut lowering.builder;
             for ((&index, name), result) in graph.outputs.iter().zip(&signature.output_names).zip(results) {
-                let (tensor, result) = (&graph.tensors[index], result.require_view()?);
+                let tensor = &graph.tensors[index];
+                let result = result.require_view()?;
                 ensure!(tensor.dtype()? == result.dtype, "output `{}` has the wrong type", printable(name));
                 let view = builder.buffer(result.dtype, &result.dims)?;
                 builder.store(&view, &builder.read(result))?;
                 outputs.push(port(name, tensor, &view)?);
             }
-            builder.budget.work(lowering.variables.len(), 16)?;
-            let commit = |variable: &mut super::Variable| {
-                (variable.state.clone(), std::mem::replace(&mut variable.value, variable.state.clone()))
-            };
-            builder.assign(&Vec::from_iter(lowering.variables.values_mut().map(commit)))
+            lowering.commit_variables()
         })?;
         Ok(Function { name: signature.name.to_owned(), inputs, outputs, body })
+    }
+
+    /// Stores the value of each variable as its state, for the next call.
+    fn commit_variables(&mut self) -> Result<()> {
+        self.builder.budget.work(self.variables.len(), 16)?;
+        let mut assignments = Vec::new();
+        for variable in self.variables.values_mut() {
+            let value = std::mem::replace(&mut variable.value, variable.state.clone());
+            assignments.push((variable.state.clone(), value));
+        }
+        self.builder.assign(&assignments)
     }
 }

@@ -27,13 +27,18 @@ pub struct Survey<'a> {
 
 /// It fails only if the options do not fit the model.
 pub fn survey<'a>(model: &'a Model, options: &Options) -> Result<Survey<'a>> {
-    let (mut lowering, mut survey) = (Lowering::new(model, options), Survey::default());
+    let mut lowering = Lowering::new(model, options);
+    let mut survey = Survey::default();
     lowering.results = Some(HashMap::new());
     let signatures = signature::selected(model, options)?;
     signatures.iter().for_each(|signature| survey.walk(&mut lowering, signature));
     for (place, item) in lowering.results.unwrap_or_default() {
         survey.shapes.extend(item.view().map(|view| (place, view.dims.to_vec())));
-        if !matches!(&item, Item::Tensor(view) | Item::Rows { list: view, .. } if !lowering.builder.is_constant(view)) {
+        let is_constant = match &item {
+            Item::Tensor(view) | Item::Rows { list: view, .. } => lowering.builder.is_constant(view),
+            Item::Dequantized(..) | Item::Resource(_) | Item::EmptyList(_) => true,
+        };
+        if is_constant {
             survey.constants.insert(place);
         }
     }
@@ -46,9 +51,11 @@ fn stand_in(lowering: &mut Lowering, tensor: &Tensor, dims: &[usize]) -> Option<
 
 impl Survey<'_> {
     fn walk(&mut self, lowering: &mut Lowering, signature: &Signature) {
-        let (subgraph, graph) = (signature.subgraph, &lowering.model.subgraphs[signature.subgraph]);
+        let subgraph = signature.subgraph;
+        let graph = &lowering.model.subgraphs[signature.subgraph];
         // A tensor is lost if not even its shape is known.
-        let (mut items, mut lost) = (Items::new(), HashSet::new());
+        let mut items = Items::new();
+        let mut lost = HashSet::new();
         for (&index, dims) in graph.inputs.iter().zip(&signature.input_shapes) {
             self.shapes.insert((subgraph, index), dims.clone());
             items.extend(stand_in(lowering, &graph.tensors[index], dims).map(|item| (index, item)));
@@ -79,9 +86,10 @@ impl Survey<'_> {
                 let tensor = &graph.tensors[index];
                 let may_be_size = !is_reached && matches!(tensor.kind, TensorType::Plain(DType::I32 | DType::I64));
                 let is_fixed = tensor.has_rank && tensor.open_axes.is_empty() && !is_sized_by_data && !may_be_size;
-                match is_fixed.then(|| stand_in(lowering, tensor, &tensor.shape)).flatten() {
-                    Some(item) => drop(items.insert(index, item)),
-                    None => drop(lost.insert(index)),
+                if is_fixed && let Some(item) = stand_in(lowering, tensor, &tensor.shape) {
+                    items.insert(index, item);
+                } else {
+                    lost.insert(index);
                 }
             }
         }
@@ -90,8 +98,8 @@ impl Survey<'_> {
     fn count(&mut self, block: &Block, times: u64) {
         for node in block {
             if let Some(origin) = node.origins.first() {
-                let (total, macs) =
-                    (self.work.entry(origin.place).or_default(), node.compute().map_or(0, |c| c.macs()));
+                let total = self.work.entry(origin.place).or_default();
+                let macs = node.compute().map_or(0, |compute| compute.macs());
                 *total = total.saturating_add(macs.saturating_mul(times));
             }
             let count = if let Kind::Repeat { count, .. } = node.kind { count as u64 } else { 1 };

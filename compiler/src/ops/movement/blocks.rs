@@ -11,19 +11,27 @@ fn block_size(call: &Call) -> Result<usize> {
     Ok(size)
 }
 
+/// Turns `[batch, rows, block rows, columns, block columns, channels]` into
+/// `[batch, rows, columns, block rows, block columns, channels]`, and back.
+const SWAP_MIDDLE_AXES: [usize; 6] = [0, 1, 3, 2, 4, 5];
+
 pub fn space_to_depth(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, size) = (call.view(0)?, block_size(call)?);
+    let x = call.view(0)?;
+    let size = block_size(call)?;
     let [batch, height, width, channels] = x.shape()?;
-    let blocks = builder.reshape(&x, &[batch, height / size, size, width / size, size, channels])?;
-    builder.reshape(&blocks.permute(&[0, 1, 3, 2, 4, 5]), &[batch, height / size, width / size, size * size * channels])
+    let rows = height / size;
+    let columns = width / size;
+    let blocks = builder.reshape(&x, &[batch, rows, size, columns, size, channels])?;
+    builder.reshape(&blocks.permute(&SWAP_MIDDLE_AXES), &[batch, rows, columns, size * size * channels])
 }
 
 pub fn depth_to_space(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, size) = (call.view(0)?, block_size(call)?);
-    let [batch, height, width, channels] = x.shape()?;
-    let blocks = builder.reshape(&x, &[batch, height, width, size, size, channels / (size * size)])?;
-    builder
-        .reshape(&blocks.permute(&[0, 1, 3, 2, 4, 5]), &[batch, height * size, width * size, channels / (size * size)])
+    let x = call.view(0)?;
+    let size = block_size(call)?;
+    let [batch, rows, columns, depth] = x.shape()?;
+    let channels = depth / (size * size);
+    let blocks = builder.reshape(&x, &[batch, rows, columns, size, size, channels])?;
+    builder.reshape(&blocks.permute(&SWAP_MIDDLE_AXES), &[batch, rows * size, columns * size, channels])
 }
 
 fn block_shape(builder: &Builder, call: &Call, x: &View) -> Result<Vec<usize>> {
@@ -55,15 +63,19 @@ pub fn space_to_batch(builder: &mut Builder, call: &Call) -> Result<View> {
 pub fn batch_to_space(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.view(0)?;
     let block = block_shape(builder, call, &x)?;
-    let (count, mut dims) = (block.len(), x.dims.clone());
+    let mut dims = x.dims.clone();
     dims[0] /= block.iter().product::<usize>();
+    // As `[block.., batch, space.., rest..]`. Each axis of the block then moves behind its axis of space.
     let blocks = builder.reshape(&x, &[&block[..], &dims].concat())?;
-    let pairs = (0..count).flat_map(|index| [count + 1 + index, index]);
-    let order = Vec::from_iter([count].into_iter().chain(pairs).chain(2 * count + 1..blocks.rank()));
+    let batch_axis = block.len();
+    let pairs = (0..block.len()).flat_map(|index| [batch_axis + 1 + index, index]);
+    let rest = batch_axis + 1 + block.len()..blocks.rank();
+    let order = Vec::from_iter([batch_axis].into_iter().chain(pairs).chain(rest));
     dims[1..].iter_mut().zip(&block).for_each(|(dim, size)| *dim *= size);
-    let whole = builder.reshape(&blocks.permute(&order), &dims)?;
-    margins(builder, call, 2, count)?.into_iter().zip(1..).try_fold(whole, |part, ((before, after), axis)| {
+    let mut result = builder.reshape(&blocks.permute(&order), &dims)?;
+    for ((before, after), axis) in margins(builder, call, 2, block.len())?.into_iter().zip(1..) {
         ensure!(before + after <= dims[axis], "it crops more than axis {axis} of shape {dims:?} holds");
-        Ok(part.slice(axis, before, dims[axis] - before - after))
-    })
+        result = result.slice(axis, before, dims[axis] - before - after);
+    }
+    Ok(result)
 }

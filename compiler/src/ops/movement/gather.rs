@@ -20,16 +20,17 @@ pub fn checked(builder: &mut Builder, index: &Expr, len: usize) -> Result<Expr> 
 
 /// `first`, moved for each element by the sum of `offsets`.
 pub fn access(builder: &mut Builder, first: &View, offsets: &[Expr]) -> Result<Access> {
-    let (mut access, mut dims) = (Access::from(first.clone()), Expr::int(0).broadcast(&first.dims));
+    let mut access = Access::from(first.clone());
+    let mut of_all_shapes = Expr::int(0).broadcast(&first.dims);
     for offset in offsets {
-        dims = dims.broadcast(&offset.dims()?);
+        of_all_shapes = of_all_shapes.broadcast(&offset.dims()?);
         let offsets = builder.map(DType::I32, offset)?;
         match builder.uniform(&offsets) {
             Some(offset) => access.view.offset += offset.int() as isize,
             None => access.offsets.push(offsets),
         }
     }
-    let dims = dims.dims()?;
+    let dims = of_all_shapes.dims()?;
     access.views_mut().try_for_each(|view| view.broadcast(&dims).map(|spread| *view = spread))?;
     Ok(access)
 }
@@ -62,13 +63,16 @@ pub fn take(builder: &mut Builder, x: &View, axis: usize, indices: &View, batch_
     if pieces.len() == 1 {
         return at_offsets(builder, &first, &[index * x.strides[axis] as i64]);
     }
-    pieces.into_iter().try_fold(builder.zeros(x.dtype, &first.dims)?, |earlier, (start, len)| {
+    // Each piece overrules the earlier ones for the indices from its start on.
+    let mut result = builder.zeros(x.dtype, &first.dims)?;
+    for (start, len) in pieces {
         let piece = x.slice(axis, start, len);
         let piece = builder.once(("piece", piece.clone()), |builder| builder.copy(&piece, &piece.order()))?;
         let within = (&index - start as i64).clamp(0, len as i64 - 1);
         let rows = at_offsets(builder, &piece.splice(axis, 1, &added), &[within * piece.strides[axis] as i64])?;
-        builder.map(x.dtype, &index.less(start as i64).select(&builder.read(&earlier), builder.read(&rows)))
-    })
+        result = builder.map(x.dtype, &index.less(start as i64).select(&builder.read(&result), builder.read(&rows)))?;
+    }
+    Ok(result)
 }
 
 /// The first value and the step along each axis, if they describe constant indices, as they do when framing a signal.
@@ -79,8 +83,8 @@ fn evenly_spaced(builder: &Builder, indices: &View, len: usize) -> Option<(isize
     let steps = Vec::from_iter(layout.strides.iter().map(|&stride| values[stride as usize] - first));
     let mut values = values.into_iter();
     crate::ir::for_each_index(&indices.dims, |index| {
-        (values.next()? == first + index.iter().zip(&steps).map(|(&at, step)| at as isize * step).sum::<isize>())
-            .then_some(())
+        let moved: isize = index.iter().zip(&steps).map(|(&at, step)| at as isize * step).sum();
+        (values.next()? == first + moved).then_some(())
     })?;
     Some((first, steps))
 }
@@ -88,11 +92,8 @@ fn evenly_spaced(builder: &Builder, indices: &View, len: usize) -> Option<(isize
 /// The position along `axis` that `input` names, if it is a constant or moves evenly with the loop.
 pub fn row_at_known_index(builder: &Builder, call: &Call, x: &View, axis: usize, input: usize) -> Option<View> {
     let position = |step: &Vec<Vec<i64>>| usize::try_from(*step[0].first()?).ok().filter(|&at| at < x.dims[axis]);
-    let rows = known_steps(builder, call, &[input])
-        .ok()?
-        .iter()
-        .map(|step| Some(x.index(axis, position(step)?)))
-        .collect::<Option<Vec<_>>>();
+    let steps = known_steps(builder, call, &[input]).ok()?;
+    let rows = steps.iter().map(|step| Some(x.index(axis, position(step)?))).collect::<Option<Vec<_>>>();
     moving(&rows?)
 }
 
@@ -103,7 +104,9 @@ pub fn one(builder: &mut Builder, call: &Call, x: &View, axis: usize, input: usi
 }
 
 pub fn gather(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, indices, options) = (call.view(0)?, call.view(1)?, call.options::<options::Gather>()?);
+    let x = call.view(0)?;
+    let indices = call.view(1)?;
+    let options = call.options::<options::Gather>()?;
     let axis = axis_of(options.axis, x.rank())?;
     let batch_rank = axis_of(options.batch_dims, indices.rank() + usize::from(options.batch_dims >= 0))?;
     ensure!(batch_rank <= axis && x.dims[..batch_rank] == indices.dims[..batch_rank], "its batch axes do not match");
@@ -115,12 +118,14 @@ pub fn gather(builder: &mut Builder, call: &Call) -> Result<View> {
 pub fn slices(builder: &mut Builder, x: &View, indices: &View) -> Result<(View, Expr)> {
     let depth = indices.last_dim()?;
     ensure!(depth <= x.rank(), "its indices have {depth} coordinates for {} axes", x.rank());
-    let (last, mut offset) = (indices.rank() - 1, Expr::int(0));
+    let last = indices.rank() - 1;
+    let mut offset = Expr::int(0);
     for axis in 0..depth {
         let coordinate = indices.slice(last, axis, 1).splice(last, 1, &vec![(1, 0); x.rank() - depth]);
         offset = offset + checked(builder, &builder.read(&coordinate), x.dims[axis])? * x.strides[axis] as i64;
     }
-    Ok((x.splice(0, depth, &Vec::from_iter(indices.dims[..last].iter().map(|&len| (len, 0)))).checked()?, offset))
+    let index_axes = Vec::from_iter(indices.dims[..last].iter().map(|&len| (len, 0)));
+    Ok((x.splice(0, depth, &index_axes).checked()?, offset))
 }
 
 pub fn gather_nd(builder: &mut Builder, call: &Call) -> Result<View> {
@@ -141,9 +146,8 @@ pub fn embedding_lookup(builder: &mut Builder, call: &Call) -> Result<View> {
         quantized::real(builder, &table.with_view(rows))?
     } else {
         ensure!(table.is_symmetric(), "a quantised table must be symmetric");
-        let scales = builder.floats(table.channels(builder)?.into_iter().map(|channel| channel.0))?;
+        let scales = builder.floats(table.channels(builder)?.into_iter().map(|(scale, _)| scale))?;
         let scales = take(builder, &scales, 0, &ids, 0)?.along(0, rows.rank());
-
         builder.read(&rows).to(Lane::F32) * builder.read(&scales)
     };
     builder.map(DType::F32, &real)
@@ -151,20 +155,24 @@ pub fn embedding_lookup(builder: &mut Builder, call: &Call) -> Result<View> {
 
 pub fn hashtable_lookup(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
     let [wanted, keys, values] = call.inputs()?;
-    let ([_], [count]) = (wanted.shape()?, keys.shape()?);
+    let [_] = wanted.shape()?;
+    let [count] = keys.shape()?;
     ensure!(values.dims.first() == Some(&count), "it has {count} keys for values of shape {:?}", values.dims);
     let matches = builder.read(&wanted.along(0, 2)).equal(builder.read(&keys)).select(&builder.iota(count, 1, 2)?, -1);
     let found = builder.reduce(Op::MAX, &matches, &[1])?.index(1, 0);
     let rows = builder.map(DType::I32, &builder.read(&found).max(0))?;
     let rows = take(builder, &values, 0, &rows, 0)?;
-    let result = builder
-        .map(values.dtype, &builder.read(&found.along(0, rows.rank())).greater(-1).select(&builder.read(&rows), 0))?;
+    let is_found = builder.read(&found.along(0, rows.rank())).greater(-1);
+    let result = builder.map(values.dtype, &is_found.select(&builder.read(&rows), 0))?;
     Ok(vec![result, builder.map(DType::U8, &builder.read(&found).greater(-1))?])
 }
 
 pub fn reverse_sequence(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, lens, options) = (call.view(0)?, call.view(1)?, call.options::<options::ReverseSequence>()?);
-    let (axis, batch) = (axis_of(options.sequence_axis, x.rank())?, axis_of(options.batch_axis, x.rank())?);
+    let x = call.view(0)?;
+    let lens = call.view(1)?;
+    let options = call.options::<options::ReverseSequence>()?;
+    let axis = axis_of(options.sequence_axis, x.rank())?;
+    let batch = axis_of(options.batch_axis, x.rank())?;
     ensure!(axis != batch && *lens.dims == [x.dims[batch]], "its lengths do not match shape {:?}", x.dims);
     let len = checked(builder, &builder.read(&lens.along(batch, x.rank())), x.dims[axis] + 1)?;
     let position = builder.iota(x.dims[axis], axis, x.rank())?;

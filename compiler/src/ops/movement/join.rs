@@ -56,19 +56,24 @@ pub fn pad(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn mirror_pad(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, skip) = (call.view(0)?, usize::from(!call.options::<options::MirrorPad>()?.symmetric));
-    margins(builder, call, 1, x.rank())?.into_iter().enumerate().try_fold(x, |x, (axis, (before, after))| {
+    let mut x = call.view(0)?;
+    // A reflection leaves out the element at the edge.
+    let skip = usize::from(!call.options::<options::MirrorPad>()?.symmetric);
+    for (axis, (before, after)) in margins(builder, call, 1, x.rank())?.into_iter().enumerate() {
         if (before, after) == (0, 0) {
-            return Ok(x);
+            continue;
         }
         ensure!(before.max(after) + skip <= x.dims[axis], "a margin is longer than axis {axis} of shape {:?}", x.dims);
         let mirrored = [x.slice(axis, skip, before).reverse(axis), x.clone(), x.reverse(axis).slice(axis, skip, after)];
-        builder.concatenate(&mirrored, axis)
-    })
+        x = builder.concatenate(&mirrored, axis)?;
+    }
+    Ok(x)
 }
 
 pub fn dilate(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, factors, value) = (call.view(0)?, call.sizes(builder, 1)?, call.scalar(2)?);
+    let x = call.view(0)?;
+    let factors = call.sizes(builder, 1)?;
+    let value = call.scalar(2)?;
     ensure!(factors.len() == x.rank() && !factors.contains(&0), "it needs one positive factor for each axis");
     let dims =
         Vec::from_iter(x.dims.iter().zip(&factors).map(|(len, factor)| (len * factor + 1).saturating_sub(*factor)));

@@ -28,7 +28,9 @@ pub fn scatter_nd(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn sparse_to_dense(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (indices, values, default) = (call.view(0)?, call.view(2)?, call.scalar(3)?);
+    let indices = call.view(0)?;
+    let values = call.view(2)?;
+    let default = call.scalar(3)?;
     let indices = (indices.rank()..2).fold(indices, |indices, axis| indices.insert_axis(axis, 1));
     overwritten(builder, values.dtype, &call.sizes(builder, 1)?, &builder.read(&default), |builder, whole| {
         let (first, offset) = gather::slices(builder, whole, &indices)?;
@@ -37,7 +39,9 @@ pub fn sparse_to_dense(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn dynamic_update_slice(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, update, starts) = (call.view(0)?, call.view(1)?, call.view(2)?);
+    let x = call.view(0)?;
+    let update = call.view(1)?;
+    let starts = call.view(2)?;
     let fits = update.rank() == x.rank()
         && *starts.dims == [x.rank()]
         && update.dims.iter().zip(&x.dims).all(|(part, all)| part <= all);
@@ -61,7 +65,8 @@ fn segments(
     ids: &View,
     count: usize,
 ) -> Result<View> {
-    let (dims, op) = (values.dims()?, Op::of(family, values.lane()));
+    let dims = values.dims()?;
+    let op = Op::of(family, values.lane());
     ensure!(dims.starts_with(&ids.dims), "its ids of shape {:?} do not match data of shape {dims:?}", ids.dims);
     let start = match op.identity() {
         Some(Number::F32(identity)) => Expr::float(identity.clamp(f32::MIN, f32::MAX)),
@@ -84,27 +89,31 @@ pub fn unsorted_segment(builder: &mut Builder, call: &Call, family: [Op; 4]) -> 
 
 pub fn segment_sum(builder: &mut Builder, call: &Call) -> Result<View> {
     let [x, ids] = call.inputs()?;
-    let count = lengths(&[call.ints(builder, 1)?.last().map_or(0, |last| last.saturating_add(1))])?[0];
+    let count = length(call.ints(builder, 1)?.last().map_or(0, |last| last.saturating_add(1)))?;
     segments(builder, Op::ADD, x.dtype, &builder.read(&x), &ids, count)
 }
 
 pub fn embedding_lookup_sparse(builder: &mut Builder, call: &Call) -> Result<View> {
     let [ids, indices, _, weights, table] = call.inputs()?;
-    let (dense, [count, depth]) = (call.sizes(builder, 2)?, indices.shape()?);
+    let dense = call.sizes(builder, 2)?;
+    let [count, depth] = indices.shape()?;
     ensure!(
         dense.len() == depth && depth > 0 && *ids.dims == [count] && *weights.dims == [count],
         "its operands do not match"
     );
     ensure!(table.rank() > 0, "its table is a scalar");
     let buckets = View::row_major(ids.buffer, ids.dtype, &dense[..depth - 1]).checked()?;
-    let bucket = gather::slices(builder, &buckets, &indices.slice(1, 0, depth - 1))?.1.broadcast(&[count]);
-    let bucket = builder.map(DType::I32, &bucket)?;
-    let (rows, weight) = (gather::take(builder, &table, 0, &ids, 0)?, builder.read(&weights.along(0, table.rank())));
+    let (_, bucket) = gather::slices(builder, &buckets, &indices.slice(1, 0, depth - 1))?;
+    let bucket = builder.map(DType::I32, &bucket.broadcast(&[count]))?;
+    let rows = gather::take(builder, &table, 0, &ids, 0)?;
+    let weight = builder.read(&weights.along(0, table.rank()));
     let weighted = builder.read(&rows) * &weight;
     let mut total = |values: &Expr| {
         segments(builder, Op::ADD, DType::F32, values, &bucket, buckets.len()).map(|sums| builder.read(&sums))
     };
-    let (sum, used) = (total(&weighted)?, total(&Expr::float(1.0).broadcast(&weight.dims()?))?);
+    let sum = total(&weighted)?;
+    let used = total(&Expr::float(1.0).broadcast(&weight.dims()?))?;
+    // The sum, the mean, or the sum over the root of the squared weights.
     let divisor = match call.options::<options::EmbeddingLookupSparse>()?.combiner {
         0 => Expr::float(1.0),
         1 => total(&weight)?,
@@ -116,18 +125,22 @@ pub fn embedding_lookup_sparse(builder: &mut Builder, call: &Call) -> Result<Vie
 }
 
 pub fn one_hot(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (indices, on, off) = (call.view(0)?, call.scalar(2)?, call.scalar(3)?);
+    let indices = call.view(0)?;
+    let on = call.scalar(2)?;
+    let off = call.scalar(3)?;
     let axis = axis_of(call.options::<options::OneHot>()?.axis, indices.rank() + 1)?;
-    let (index, position) =
-        (builder.read(&indices.insert_axis(axis, 1)), builder.iota(call.count(builder, 1)?, axis, indices.rank() + 1)?);
+    let index = builder.read(&indices.insert_axis(axis, 1));
+    let position = builder.iota(call.count(builder, 1)?, axis, indices.rank() + 1)?;
     builder.map(on.dtype, &index.equal(position.to(index.lane())).select(&builder.read(&on), builder.read(&off)))
 }
 
 fn with_diagonal(builder: &mut Builder, dims: &[usize], others: &Expr, diagonal: &View) -> Result<View> {
     let &[.., rows, columns] = dims else { bail!("expected matrices, found shape {dims:?}") };
+    let row_axis = dims.len() - 2;
+    let column_axis = dims.len() - 1;
     overwritten(builder, diagonal.dtype, dims, others, |builder, whole| {
-        let stride = whole.strides[dims.len() - 2] + whole.strides[dims.len() - 1];
-        Ok((whole.splice(dims.len() - 2, 2, &[(rows.min(columns), stride)]).into(), builder.read(diagonal)))
+        let stride = whole.strides[row_axis] + whole.strides[column_axis];
+        Ok((whole.splice(row_axis, 2, &[(rows.min(columns), stride)]).into(), builder.read(diagonal)))
     })
 }
 

@@ -4,6 +4,14 @@ use crate::ir::{Number, broadcast_dims};
 use crate::limits;
 use crate::ops::prelude::*;
 
+pub fn shape(builder: &mut Builder, call: &Call) -> Result<View> {
+    builder.ints(call.output_dtype()?, call.view(0)?.dims.iter().map(|&dim| dim as i64))
+}
+
+pub fn rank(builder: &mut Builder, call: &Call) -> Result<View> {
+    builder.map(DType::I32, &Expr::int(call.view(0)?.rank() as i32))
+}
+
 pub fn reshape(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.view(0)?;
     let has_operand = call.view(1).is_ok_and(|shape| shape.rank() == 1 && !shape.dtype.is_float());
@@ -45,7 +53,8 @@ pub fn squeeze(_: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn transpose(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, order) = (call.view(0)?, call.ints(builder, 1)?);
+    let x = call.view(0)?;
+    let order = call.ints(builder, 1)?;
     ensure!(
         order.len() == x.rank() && axes_of(&order, x.rank())?.len() == x.rank(),
         "its order is no permutation of {} axes",
@@ -60,7 +69,8 @@ pub fn reverse(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn tile(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, counts) = (call.view(0)?, call.sizes(builder, 1)?);
+    let x = call.view(0)?;
+    let counts = call.sizes(builder, 1)?;
     ensure!(counts.len() == x.rank(), "it has {} counts for {} axes", counts.len(), x.rank());
     let repeated = x.with_axes(x.axes().zip(&counts).flat_map(|(axis, &count)| [(count, 0), axis])).checked()?;
     builder.reshape(&repeated, &Vec::from_iter(x.dims.iter().zip(counts).map(|(dim, count)| dim * count)))
@@ -85,10 +95,13 @@ fn steps_to(limit: Number, start: Number, delta: Number) -> Option<i64> {
 pub fn range(builder: &mut Builder, call: &Call) -> Result<View> {
     let dtype = call.view(0)?.dtype;
     let number = |input| builder.uniform(&call.scalar(input)?).ok_or_else(|| call.not_constant(input));
-    let [start, limit, delta]: [Result<Number>; 3] = [0, 1, 2].map(number);
-    let (start, limit, delta) = (start?, limit?, delta?);
-    let len = lengths(&[steps_to(limit, start, delta).ok_or_else(|| error!("it never reaches its limit"))?])?[0];
-    let (add, mut next) = (Op::of(Op::ADD, start.lane()), start);
+    let start = number(0)?;
+    let limit = number(1)?;
+    let delta = number(2)?;
+    let len = length(steps_to(limit, start, delta).ok_or_else(|| error!("it never reaches its limit"))?)?;
+    // The reference adds step by step, which floats show.
+    let add = Op::of(Op::ADD, start.lane());
+    let mut next = start;
     let element = |_| {
         let after = add.evaluate(&[next, delta]).unwrap_or(next);
         std::mem::replace(&mut next, after)
@@ -97,15 +110,13 @@ pub fn range(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn broadcast_args(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (a, b) = (call.view(0)?, call.view(1)?);
-    if let (Ok(first), Ok(second)) = (call.sizes(builder, 0), call.sizes(builder, 1)) {
-        ensure!(
-            broadcast_dims(&first, &second).is_some(),
-            "shapes {first:?} and {second:?} cannot be broadcast together"
-        );
+    let left = call.view(0)?;
+    let right = call.view(1)?;
+    if let (Ok(left), Ok(right)) = (call.sizes(builder, 0), call.sizes(builder, 1)) {
+        ensure!(broadcast_dims(&left, &right).is_some(), "shapes {left:?} and {right:?} cannot be broadcast together");
     }
-    let len = a.shape::<1>()?[0].max(b.shape::<1>()?[0]);
-    let a = builder.pad(&a, &[(len - a.len(), 0)], &Expr::int(1))?;
-    let b = builder.pad(&b, &[(len - b.len(), 0)], &Expr::int(1))?;
-    builder.map(a.dtype, &builder.read(&a).equal(1).select(&builder.read(&b), builder.read(&a)))
+    let rank = left.shape::<1>()?[0].max(right.shape::<1>()?[0]);
+    let left = builder.pad(&left, &[(rank - left.len(), 0)], &Expr::int(1))?;
+    let right = builder.pad(&right, &[(rank - right.len(), 0)], &Expr::int(1))?;
+    builder.map(left.dtype, &builder.read(&left).equal(1).select(&builder.read(&right), builder.read(&left)))
 }

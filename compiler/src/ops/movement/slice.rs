@@ -11,7 +11,8 @@ pub fn unpack(_: &mut Builder, call: &Call) -> Result<Vec<View>> {
 }
 
 pub fn split(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
-    let (x, count) = (call.view(1)?, call.operator.outputs.len());
+    let x = call.view(1)?;
+    let count = call.operator.outputs.len();
     let axis = axis_of(call.int(builder, 0)?, x.rank())?;
     ensure!(
         count > 0 && x.dims[axis].is_multiple_of(count),
@@ -27,12 +28,14 @@ pub fn equal_parts(x: &View, axis: usize, count: usize) -> Vec<View> {
 }
 
 pub fn split_v(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
-    let (x, mut sizes) = (call.view(0)?, call.ints(builder, 1)?);
+    let x = call.view(0)?;
+    let mut sizes = call.ints(builder, 1)?;
     let axis = axis_of(call.int(builder, 2)?, x.rank())?;
     if let Some(open) = sizes.iter().position(|&size| size == -1) {
         sizes[open] = sizes.iter().fold(x.dims[axis] as i64 - 1, |left, &size| left.saturating_sub(size));
     }
-    let (sizes, mut end) = (lengths(&sizes)?, 0);
+    let sizes = lengths(&sizes)?;
+    let mut end = 0;
     ensure!(
         sizes.iter().sum::<usize>() == x.dims[axis],
         "its sizes do not add up to axis {axis} of shape {:?}",
@@ -73,11 +76,13 @@ pub fn moving(views: &[View]) -> Option<View> {
 
 fn sliced(x: &View, starts: &[i64], sizes: &[i64]) -> Result<View> {
     ensure!(starts.len() == x.rank() && sizes.len() == x.rank(), "its start and size do not match shape {:?}", x.dims);
-    lengths(starts)?.into_iter().zip(sizes).enumerate().try_fold(x.clone(), |part, (axis, (start, &size))| {
-        let len = if size == -1 { x.dims[axis].saturating_sub(start) } else { lengths(&[size])?[0] };
+    let mut part = x.clone();
+    for (axis, start) in lengths(starts)?.into_iter().enumerate() {
+        let len = if sizes[axis] == -1 { x.dims[axis].saturating_sub(start) } else { length(sizes[axis])? };
         ensure!(start + len <= x.dims[axis], "size {sizes:?} at {starts:?} leaves shape {:?}", x.dims);
-        Ok(part.slice(axis, start, len))
-    })
+        part = part.slice(axis, start, len);
+    }
+    Ok(part)
 }
 
 pub fn slice(builder: &mut Builder, call: &Call) -> Result<Item> {
@@ -88,15 +93,21 @@ pub fn slice(builder: &mut Builder, call: &Call) -> Result<Item> {
             return Ok(Item::Tensor(part));
         }
         // Converters write one row of a list by joining the rows before it, the row, and the rows after it.
-        if parts.iter().any(|part| part.dims != parts[0].dims) && parts.iter().all(|part| part.dims[1..] == x.dims[1..])
-        {
-            let bounds =
-                steps.iter().zip(&parts).map(|(step, part)| (step[0][0] as usize, step[0][0] as usize + part.dims[0]));
+        let changes_shape = parts.iter().any(|part| part.dims != parts[0].dims);
+        if changes_shape && parts.iter().all(|part| part.dims[1..] == x.dims[1..]) {
+            let first_rows = steps.iter().map(|step| step[0][0] as usize);
+            let bounds = first_rows.zip(&parts).map(|(first, part)| (first, first + part.dims[0]));
             return Ok(Item::Rows { list: x, bounds: bounds.collect() });
         }
     }
-    let (starts, sizes) = (call.view(1)?, call.ints(builder, 2)?);
-    let first = sliced(&x, &vec![0; starts.shape::<1>()?[0]], &sizes)?;
+    at_run_time_start(builder, call, &x).map(Item::Tensor)
+}
+
+/// A slice of a known size, whose start is data.
+fn at_run_time_start(builder: &mut Builder, call: &Call, x: &View) -> Result<View> {
+    let starts = call.view(1)?;
+    let sizes = call.ints(builder, 2)?;
+    let first = sliced(x, &vec![0; starts.shape::<1>()?[0]], &sizes)?;
     // A size of -1 runs to the end, so it is fixed only if the start is. The declared shape tells whether it is zero.
     let declared = call.output(0)?;
     let is_whole = |axis: usize| !declared.open_axes.contains(&axis) && declared.shape.get(axis) == Some(&x.dims[axis]);
@@ -105,9 +116,9 @@ pub fn slice(builder: &mut Builder, call: &Call) -> Result<Item> {
     }
     let mut offset = Expr::int(0);
     for axis in 0..x.rank() {
-        let start =
-            gather::checked(builder, &builder.read(&starts.index(0, axis)), x.dims[axis] - first.dims[axis] + 1)?;
+        let possible_starts = x.dims[axis] - first.dims[axis] + 1;
+        let start = gather::checked(builder, &builder.read(&starts.index(0, axis)), possible_starts)?;
         offset = offset + start * x.strides[axis] as i64;
     }
-    Ok(Item::Tensor(gather::at_offsets(builder, &first, &[offset])?))
+    gather::at_offsets(builder, &first, &[offset])
 }

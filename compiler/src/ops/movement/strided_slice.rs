@@ -13,17 +13,24 @@ enum Entry {
     Range(usize),
 }
 
+fn has(mask: i32, entry: usize) -> bool {
+    mask >> entry & 1 != 0
+}
+
 fn entries(rank: usize, count: usize, options: &options::StridedSlice) -> Result<Vec<Entry>> {
-    let has = |mask: i32, entry: usize| mask >> entry & 1 != 0;
     let consumed = (0..count).filter(|&entry| !has(options.ellipsis_mask | options.new_axis_mask, entry)).count();
     ensure!(consumed <= rank, "it slices {consumed} axes of {rank}");
-    let (mut entries, mut skipped) = (Vec::new(), rank - consumed);
+    let mut entries = Vec::new();
+    let mut skipped = rank - consumed;
     for entry in 0..count {
-        match () {
-            () if has(options.ellipsis_mask, entry) => entries.extend(vec![Entry::Whole; std::mem::take(&mut skipped)]),
-            () if has(options.new_axis_mask, entry) => entries.push(Entry::NewAxis),
-            () if has(options.shrink_axis_mask, entry) => entries.push(Entry::Index(entry)),
-            () => entries.push(Entry::Range(entry)),
+        if has(options.ellipsis_mask, entry) {
+            entries.extend(vec![Entry::Whole; std::mem::take(&mut skipped)]);
+        } else if has(options.new_axis_mask, entry) {
+            entries.push(Entry::NewAxis);
+        } else if has(options.shrink_axis_mask, entry) {
+            entries.push(Entry::Index(entry));
+        } else {
+            entries.push(Entry::Range(entry));
         }
     }
     Ok(entries)
@@ -31,20 +38,22 @@ fn entries(rank: usize, count: usize, options: &options::StridedSlice) -> Result
 
 fn strided(x: &View, [begins, ends, strides]: [&[i64]; 3], options: &options::StridedSlice) -> Result<View> {
     ensure!(begins.len() == ends.len() && begins.len() == strides.len(), "its begin, end and strides differ in length");
-    let (mut part, mut axis) = (x.clone(), 0);
+    let mut part = x.clone();
+    let mut axis = 0;
     for kind in entries(x.rank(), begins.len(), options)? {
         if let Entry::Index(entry) | Entry::Range(entry) = kind {
-            let (len, stride) = (part.dims[axis] as i64, strides[entry].clamp(-1 << 40, 1 << 40));
+            let len = part.dims[axis] as i64;
+            let stride = strides[entry].clamp(-1 << 40, 1 << 40);
             ensure!(stride != 0, "a stride is zero");
             let (first, last) = if stride > 0 { (0, len) } else { (len - 1, -1) };
             let place = |at: i64| (if at < 0 { at + len } else { at }).clamp(first.min(last), first.max(last));
-            let begin = if options.begin_mask >> entry & 1 != 0 { first } else { place(begins[entry]) };
+            let begin = if has(options.begin_mask, entry) { first } else { place(begins[entry]) };
             if kind == Entry::Index(entry) {
                 ensure!((0..len).contains(&begin), "index {} is outside an axis of length {len}", begins[entry]);
                 part = part.index(axis, begin as usize);
                 continue;
             }
-            let end = if options.end_mask >> entry & 1 != 0 {
+            let end = if has(options.end_mask, entry) {
                 last
             } else {
                 place(ends[entry].saturating_add(if options.offset { begin } else { 0 }))
@@ -61,8 +70,9 @@ fn strided(x: &View, [begins, ends, strides]: [&[i64]; 3], options: &options::St
 }
 
 pub fn strided_slice(builder: &mut Builder, call: &Call) -> Result<View> {
-    let (x, options) = (call.view(0)?, call.options::<options::StridedSlice>()?);
-    let unknown = match known_steps(builder, call, &[1, 2, 3]) {
+    let x = call.view(0)?;
+    let options = call.options::<options::StridedSlice>()?;
+    let not_constant = match known_steps(builder, call, &[1, 2, 3]) {
         Ok(steps) => {
             let parts = steps.iter().map(|step| strided(&x, [&step[0], &step[1], &step[2]], &options));
             match moving(&parts.collect::<Result<Vec<_>>>()?) {
@@ -72,29 +82,35 @@ pub fn strided_slice(builder: &mut Builder, call: &Call) -> Result<View> {
         }
         Err(error) => error,
     };
-    // Indices may come at run time, as in `x[:, i]`, as long as the ranges beside them are whole axes.
-    let (begins, strides) = (call.view(1)?, call.ints(builder, 3)?);
+    at_run_time_indices(builder, call, &x, &options)?.ok_or(not_constant)
+}
+
+/// Indices may come at run time, as in `x[:, i]`. It is `None` unless the ranges beside them are whole axes.
+fn at_run_time_indices(
+    builder: &mut Builder,
+    call: &Call,
+    x: &View,
+    options: &options::StridedSlice,
+) -> Result<Option<View>> {
+    let begins = call.view(1)?;
+    let strides = call.ints(builder, 3)?;
     ensure!(
         *begins.dims == [strides.len()] && strides.len() <= crate::limits::RANK,
         "its begin and strides differ in length"
     );
-    let axes = entries(x.rank(), strides.len(), &options)?.into_iter().filter(|kind| *kind != Entry::NewAxis);
+    let axes = entries(x.rank(), strides.len(), options)?.into_iter().filter(|kind| *kind != Entry::NewAxis);
     let mut offset = Expr::int(0);
     for (axis, kind) in axes.enumerate() {
         match kind {
-            Entry::Range(entry) if (options.begin_mask & options.end_mask) >> entry & 1 == 0 => return Err(unknown),
-            Entry::Index(entry) if options.begin_mask >> entry & 1 == 0 => {
+            Entry::Range(entry) if !has(options.begin_mask & options.end_mask, entry) => return Ok(None),
+            Entry::Index(entry) if !has(options.begin_mask, entry) => {
                 let index = builder.read(&begins.index(0, entry));
-                let index = gather::checked(
-                    builder,
-                    &index.less(0).select(&(&index + x.dims[axis] as i64), &index),
-                    x.dims[axis],
-                )?;
-                offset = offset + index * x.strides[axis] as i64;
+                let from_start = index.less(0).select(&(&index + x.dims[axis] as i64), &index);
+                offset = offset + gather::checked(builder, &from_start, x.dims[axis])? * x.strides[axis] as i64;
             }
             _ => {}
         }
     }
     let zeros = vec![0; strides.len()];
-    gather::at_offsets(builder, &strided(&x, [&zeros, &zeros, &strides], &options)?, &[offset])
+    gather::at_offsets(builder, &strided(x, [&zeros, &zeros, &strides], options)?, &[offset]).map(Some)
 }

@@ -80,19 +80,21 @@ pub fn real_of(builder: &mut Builder, tensor: &Tensor, stored: &Expr) -> Result<
     if tensor.dtype.is_float() {
         return Ok(stored.to(Lane::F32));
     }
-    let Some(q) = &tensor.quantization else {
+    let Some(quantization) = &tensor.quantization else {
         bail!("an operand of type {} lacks quantisation parameters", tensor.dtype)
     };
-    if let (&[scale], &[zero]) = (&q.scales[..], &q.zero_points[..]) {
+    if let (&[scale], &[zero]) = (&quantization.scales[..], &quantization.zero_points[..]) {
         return Ok((stored - zero).to(Lane::F32) * scale);
     }
     ensure!(
-        tensor.dims.get(q.axis) == Some(&q.scales.len()),
+        tensor.dims.get(quantization.axis) == Some(&quantization.scales.len()),
         "the number of scales does not match shape {:?}",
         tensor.dims
     );
-    let zeros = builder.ints(DType::I32, q.zero_points.iter().map(|&zero| zero.into()))?.along(q.axis, tensor.rank());
-    let scales = builder.floats(q.scales.iter().copied())?.along(q.axis, tensor.rank());
+    let zeros = builder
+        .ints(DType::I32, quantization.zero_points.iter().map(|&zero| zero.into()))?
+        .along(quantization.axis, tensor.rank());
+    let scales = builder.floats(quantization.scales.iter().copied())?.along(quantization.axis, tensor.rank());
     Ok((stored - builder.read(&zeros)).to(Lane::F32) * builder.read(&scales))
 }
 

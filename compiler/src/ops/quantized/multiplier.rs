@@ -16,9 +16,13 @@ impl Multiplier {
         let real = real.into();
         ensure!(real.abs() < f64::from(1 << 30) * 2.0, "its scales give a factor of {real:e}, which is out of range");
         let exponent = (real.to_bits() >> 52 & 0x7ff) as i32 - 1022;
-        let mantissa = (real * 2_f64.powi(31 - exponent.max(-64))).round() as i64;
-        let (mantissa, shift) =
-            if mantissa.abs() == 1 << 31 { (mantissa / 2, exponent + 1) } else { (mantissa, exponent) };
+        let mut mantissa = (real * 2_f64.powi(31 - exponent.max(-64))).round() as i64;
+        let mut shift = exponent;
+        // Rounding can carry into the next power of two.
+        if mantissa.abs() == 1 << 31 {
+            mantissa /= 2;
+            shift += 1;
+        }
         Ok(if shift < -31 {
             Self { mantissa: 0, shift: 0 }
         } else {
@@ -36,8 +40,18 @@ impl Multiplier {
         Self::new(left.wide_scale() * right.wide_scale() / output.wide_scale())
     }
 
+    /// The reference truncates here, after shifting in as many bits as the division takes away.
+    pub fn divided_by(self, count: i64) -> Self {
+        let bits = (count.ilog2() as i32).min(31 + self.shift);
+        Self { mantissa: ((i64::from(self.mantissa) << bits) / count) as i32, shift: self.shift - bits }
+    }
+
     pub fn real(self) -> f64 {
         f64::from(self.mantissa) * 2_f64.powi(self.shift - 31)
+    }
+
+    fn is_power_of_two(self) -> bool {
+        self.mantissa == 1 << 30
     }
 
     /// The 16-bit mantissa that 64-bit accumulators are multiplied by.
@@ -56,8 +70,8 @@ impl Multiplier {
 
     /// The same for `x << left`.
     pub fn apply_shifted(self, builder: &mut Builder, x: &Expr, left: i32) -> Result<Expr> {
-        if self.mantissa == 1 << 30 && left + self.shift >= 1 && (x << (left + self.shift.max(0))).range() != I32_RANGE
-        {
+        let may_overflow = || (x << (left + self.shift.max(0))).range() == I32_RANGE;
+        if self.is_power_of_two() && left + self.shift >= 1 && !may_overflow() {
             return Ok(x << (left + self.shift - 1));
         }
         rescale(builder, x, left, &[Channel { multiplier: self, offset: 0, bounds: x.range() }], 0, I32_RANGE)
@@ -65,7 +79,7 @@ impl Multiplier {
 
     /// `x` times the factor as a value of `output`, within `limits`.
     pub fn requantize(self, builder: &mut Builder, x: &Expr, output: Affine, limits: (i64, i64)) -> Result<Expr> {
-        if self.mantissa == 1 << 30 && self.shift >= 1 && x.lane() == Lane::I32 {
+        if self.is_power_of_two() && self.shift >= 1 && x.lane() == Lane::I32 {
             return Ok((self.apply(builder, x)? + output.zero).clamp(limits.0, limits.1));
         }
         rescale(builder, x, 0, &[Channel { multiplier: self, offset: 0, bounds: x.range() }], output.zero, limits)

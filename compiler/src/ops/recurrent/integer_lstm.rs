@@ -7,6 +7,11 @@ use crate::ops::linear::dense::project;
 use crate::ops::normalize::{of_rows, times_inverse_sqrt};
 use crate::ops::prelude::*;
 use crate::ops::quantized::{Affine, I32_RANGE, Multiplier, require_no_zero_point};
+use crate::tflite::Quantization;
+use std::ops::RangeInclusive;
+
+/// The intermediate tensor after those of the four gates.
+const UNPROJECTED: usize = 4;
 
 fn intermediate(call: &Call, index: usize) -> Result<Affine> {
     ensure!(call.operator.intermediates.len() == 5, "only the form with five intermediate tensors is supported");
@@ -17,19 +22,22 @@ fn intermediate(call: &Call, index: usize) -> Result<Affine> {
 }
 
 fn layer_norm(builder: &mut Builder, gate: &Expr, weights: &Tensor, bias: &Tensor) -> Result<Expr> {
-    let (gate, count, scale) = (builder.keep(gate)?, weights.len() as i64, weights.affine()?.scale);
+    let gate = builder.keep(gate)?;
+    let count = weights.len() as i64;
+    let scale = weights.affine()?.scale;
+    // The mean has ten bits after the point, and the squares twenty.
     let wide = gate.to(Lane::I64);
     let mean = of_rows(builder, Op::ADD, &wide)? * 1024 / count;
-    let variance =
-        ((of_rows(builder, Op::ADD, &wide.square())? * ((1 << 20) / count) - mean.square()) / (1 << 20)).to(Lane::I32);
-    let variance = builder.keep(&variance.less(1).select(&Expr::int(((10000.0 * scale) as i32).max(1)), &variance))?;
+    let mean_square = of_rows(builder, Op::ADD, &wide.square())? * ((1 << 20) / count);
+    let variance = ((mean_square - mean.square()) / (1 << 20)).to(Lane::I32);
+    let in_place_of_zero = Expr::int(((10000.0 * scale) as i32).max(1));
+    let variance = builder.keep(&variance.less(1).select(&in_place_of_zero, &variance))?;
     let centred = gate * 1024 - builder.keep(&mean.to(Lane::I32))?;
-    let weighted =
-        times_inverse_sqrt(builder, &centred, &variance, &Expr::int(0))? * builder.read(weights) + builder.read(bias);
+    let normalised = times_inverse_sqrt(builder, &centred, &variance, &Expr::int(0))?;
+    let weighted = normalised * builder.read(weights) + builder.read(bias);
     let multiplier = Multiplier::new(scale)?;
-    Ok(Multiplier { shift: multiplier.shift + 12, ..multiplier }
-        .apply(builder, &weighted.with(Op::RoundingShift, 10))?
-        .saturate(DType::I16))
+    let to_gate = Multiplier { shift: multiplier.shift + 12, ..multiplier };
+    Ok(to_gate.apply(builder, &weighted.with(Op::RoundingShift, 10))?.saturate(DType::I16))
 }
 
 /// The reference walks the cell state in rows as long as the output. With a projection, that reaches only the first
@@ -57,78 +65,129 @@ pub fn step(
     memory: &Tensor,
     time_major: bool,
 ) -> Result<Vec<View>> {
-    require_no_zero_points(call, (1..=17).chain(20..=23), "weights")?;
+    const WEIGHTS_AND_BIASES: RangeInclusive<usize> = 1..=17;
+    const NORM_WEIGHTS: RangeInclusive<usize> = 20..=23;
+    require_no_zero_points(call, WEIGHTS_AND_BIASES.chain(NORM_WEIGHTS), "weights")?;
     require_no_zero_point(memory, "cell state")?;
-    let (memory_type, hidden_type, output) =
-        (memory.affine()?, intermediate(call, 4)?, sources[sources.len() - 1].affine()?);
-    let exponent =
-        memory_type.exponent().filter(|exponent| memory.dtype == DType::I16 && (-15..=-9).contains(exponent));
-    let exponent = exponent.ok_or_else(|| error!("its cell state must be i16, with a scale from 2^-15 to 2^-9"))?;
-    let gate_scale = |gate: usize| {
-        if cell.norms[FORGET].is_some() {
-            Ok(intermediate(call, gate)?.scale)
-        } else {
-            Ok::<_, crate::Error>(1.0 / 4096.0)
-        }
+    let is_supported = |exponent: &i32| memory.dtype == DType::I16 && (-15..=-9).contains(exponent);
+    let exponent = memory.affine()?.exponent().filter(is_supported);
+    let step = Step {
+        call,
+        cell,
+        hidden: &sources[sources.len() - 1],
+        memory,
+        memory_exponent: exponent
+            .ok_or_else(|| error!("its cell state must be i16, with a scale from 2^-15 to 2^-9"))?,
+        unprojected: intermediate(call, UNPROJECTED)?,
+        time_major,
     };
-    let (mut total, mut bias) = (Expr::int(0), cell.early_bias(builder)?);
-    for (source, weights) in sources.iter().zip(&cell.weights) {
-        let (mut sums, units) = (project(builder, source, weights)?, weights.dims[0] / cell.gates.len());
-        sums.add_bias(builder, bias.take().as_ref())?;
-        let multiplier = |(row, (scale, _)): (usize, (f32, i32))| {
-            Multiplier::new(scale * source.affine()?.scale / gate_scale(cell.gates[row / units])?)
-        };
-        let multipliers =
-            weights.channels(builder)?.into_iter().enumerate().map(multiplier).collect::<Result<Vec<_>>>()?;
-        let sum = (total + sums.rescale(builder, &multipliers, 0, I32_RANGE)?).saturate(DType::I16);
-        total = builder.map(DType::I16, &sum).map(|sum| builder.read(&sum))?;
+    let sums = step.gate_sums(builder, sources)?;
+    let (memory, gated) = step.through_gates(builder, &sums)?;
+    let hidden = step.new_hidden(builder, &gated)?;
+    Ok(vec![builder.map(DType::I8, &hidden)?, memory])
+}
+
+struct Step<'a> {
+    call: &'a Call<'a>,
+    cell: &'a Cell,
+    hidden: &'a Tensor,
+    memory: &'a Tensor,
+    /// The cell state's scale is two to this power.
+    memory_exponent: i32,
+    /// The type of the new hidden state before its projection.
+    unprojected: Affine,
+    time_major: bool,
+}
+
+impl Step<'_> {
+    fn gate_scale(&self, gate: usize) -> Result<f32> {
+        Ok(if self.cell.has_layer_norm() { intermediate(self.call, gate)?.scale } else { 1.0 / 4096.0 })
     }
-    let sums = builder.map(DType::I32, &total)?;
-    let gate = |builder: &mut Builder, gate: usize, state: &Expr| {
-        let mut sum = cell.part(builder, &sums, gate);
-        if let Some(peephole) = &cell.peepholes[gate] {
-            let factor =
-                (2_f64.powi(exponent) * f64::from(peephole.affine()?.scale) / f64::from(gate_scale(gate)?)) as f32;
-            let weights =
-                peephole_weights(builder, peephole, &memory.dims, sources[sources.len() - 1].last_dim()?, time_major)?;
-            sum = (sum + Multiplier::new(factor)?.apply(builder, &(builder.read(&weights) * state))?)
-                .saturate(DType::I16);
+
+    /// The weighted sums of all gates side by side, each at its gate's scale.
+    fn gate_sums(&self, builder: &mut Builder, sources: &[Tensor]) -> Result<View> {
+        let mut total = Expr::int(0);
+        let mut bias = self.cell.early_bias(builder)?;
+        for (source, weights) in sources.iter().zip(&self.cell.weights) {
+            let mut sums = project(builder, source, weights)?;
+            sums.add_bias(builder, bias.take().as_ref())?;
+            let units = weights.dims[0] / self.cell.gates.len();
+            let mut multipliers = Vec::new();
+            for (row, (scale, _)) in weights.channels(builder)?.into_iter().enumerate() {
+                let gate_scale = self.gate_scale(self.cell.gates[row / units])?;
+                multipliers.push(Multiplier::new(scale * source.affine()?.scale / gate_scale)?);
+            }
+            let sum = (total + sums.rescale(builder, &multipliers, 0, I32_RANGE)?).saturate(DType::I16);
+            total = builder.map(DType::I16, &sum).map(|sum| builder.read(&sum))?;
         }
-        match (&cell.norms[gate], &cell.biases[gate]) {
+        builder.map(DType::I32, &total)
+    }
+
+    /// A gate before its activation. Its peephole looks at `memory`.
+    fn gate(&self, builder: &mut Builder, sums: &View, gate: usize, memory: &Expr) -> Result<Expr> {
+        let mut sum = self.cell.part(builder, sums, gate);
+        if let Some(peephole) = &self.cell.peepholes[gate] {
+            let product_scale = 2_f64.powi(self.memory_exponent) * peephole.affine()?.wide_scale();
+            let multiplier = Multiplier::new((product_scale / f64::from(self.gate_scale(gate)?)) as f32)?;
+            let weights =
+                peephole_weights(builder, peephole, &self.memory.dims, self.hidden.last_dim()?, self.time_major)?;
+            sum = (sum + multiplier.apply(builder, &(builder.read(&weights) * memory))?).saturate(DType::I16);
+        }
+        match (&self.cell.norms[gate], &self.cell.biases[gate]) {
             (Some(weights), Some(bias)) => layer_norm(builder, &sum, weights, bias),
             _ => Ok(sum),
         }
-    };
-    // Each product is cut to 16 bits, not saturated.
-    let product = |a: &Expr, b: &Expr, shift: i32| ((a * b).with(Op::RoundingShift, shift) << 16) >> 16;
-    let (sigmoid, tanh, cell_tanh) =
-        (Gate::sigmoid(builder)?, Gate::tanh(builder, 3)?, Gate::tanh(builder, 15 + exponent)?);
-    let old = builder.read(memory);
-    let forget = sigmoid.apply(&gate(builder, FORGET, &old)?);
-    let input =
-        if cell.gates[0] == INPUT { sigmoid.apply(&gate(builder, INPUT, &old)?) } else { Expr::int(32767) - &forget };
-    let new = (product(&forget, &old, 15) + product(&input, &tanh.apply(&gate(builder, CELL, &old)?), 30 + exponent))
-        .saturate(DType::I16);
-    let clip = |value: Expr, limit: i32| if limit > 0 { value.clamp(-limit, limit) } else { value };
-    let memory =
-        builder.map(DType::I16, &clip(new, (cell.options.cell_clip / memory_type.scale).min(32767.0) as i32))?;
-    let new = builder.read(&memory);
-    let gated = sigmoid.apply(&gate(builder, OUTPUT, &new)?) * cell_tanh.apply(&new);
-    let multiplier = Multiplier::new((2_f64.powi(-30) / f64::from(hidden_type.scale)) as f32)?;
-    let Some((weights, bias)) = &cell.projection else {
-        let hidden = multiplier.requantize(builder, &gated, hidden_type, DType::I8.range())?;
-        return Ok(vec![builder.map(DType::I8, &hidden)?, memory]);
-    };
-    // The reference subtracts the zero point here, and adds it back in the projection's bias.
-    let stored = Affine { zero: -hidden_type.zero, ..hidden_type };
-    let hidden = multiplier.requantize(builder, &gated, stored, DType::I8.range())?;
-    let quantization =
-        crate::tflite::Quantization { scales: vec![stored.scale], zero_points: vec![stored.zero], axis: 0 };
-    let hidden = Tensor { view: builder.map(DType::I8, &hidden)?, quantization: Some(quantization) };
-    let mut sums = project(builder, &hidden, weights)?;
-    sums.add_bias(builder, bias.as_ref())?;
-    let multiplier = Multiplier::new(weights.affine()?.scale * hidden_type.scale / output.scale)?;
-    let projected = sums.rescale(builder, &vec![multiplier; weights.dims[0]], output.zero, DType::I8.range())?;
-    let limit = (cell.options.projection_clip / call.output_affine()?.scale).min(127.0) as i32;
-    Ok(vec![builder.map(DType::I8, &clip(projected, limit))?, memory])
+    }
+
+    /// The new cell state, and in Q30 what the output gate lets through of it.
+    fn through_gates(&self, builder: &mut Builder, sums: &View) -> Result<(View, Expr)> {
+        let sigmoid = Gate::sigmoid(builder)?;
+        let tanh = Gate::tanh(builder, 3)?;
+        let memory_tanh = Gate::tanh(builder, 15 + self.memory_exponent)?;
+
+        let old = builder.read(self.memory);
+        let forget = sigmoid.apply(&self.gate(builder, sums, FORGET, &old)?);
+        let input = if self.cell.has_input_gate() {
+            sigmoid.apply(&self.gate(builder, sums, INPUT, &old)?)
+        } else {
+            Expr::int(32767) - &forget
+        };
+        let candidate = tanh.apply(&self.gate(builder, sums, CELL, &old)?);
+        let sum = cut_product(&forget, &old, 15) + cut_product(&input, &candidate, 30 + self.memory_exponent);
+        let limit = (self.cell.options.cell_clip / self.memory.affine()?.scale).min(32767.0) as i32;
+        let memory = builder.map(DType::I16, &clip(sum.saturate(DType::I16), limit))?;
+
+        let new = builder.read(&memory);
+        let output = sigmoid.apply(&self.gate(builder, sums, OUTPUT, &new)?);
+        Ok((memory, output * memory_tanh.apply(&new)))
+    }
+
+    fn new_hidden(&self, builder: &mut Builder, gated: &Expr) -> Result<Expr> {
+        let output = self.hidden.affine()?;
+        let from_q30 = Multiplier::new((2_f64.powi(-30) / self.unprojected.wide_scale()) as f32)?;
+        let Some((weights, bias)) = &self.cell.projection else {
+            return from_q30.requantize(builder, gated, self.unprojected, DType::I8.range());
+        };
+        // The reference subtracts the zero point here, and adds it back in the projection's bias.
+        let stored = Affine { zero: -self.unprojected.zero, ..self.unprojected };
+        let unprojected = from_q30.requantize(builder, gated, stored, DType::I8.range())?;
+        let quantization = Quantization { scales: vec![stored.scale], zero_points: vec![stored.zero], axis: 0 };
+        let unprojected = Tensor { view: builder.map(DType::I8, &unprojected)?, quantization: Some(quantization) };
+        let mut sums = project(builder, &unprojected, weights)?;
+        sums.add_bias(builder, bias.as_ref())?;
+        let multiplier = Multiplier::new(weights.affine()?.scale * stored.scale / output.scale)?;
+        let projected = sums.rescale(builder, &vec![multiplier; weights.dims[0]], output.zero, DType::I8.range())?;
+        let limit = (self.cell.options.projection_clip / self.call.output_affine()?.scale).min(127.0) as i32;
+        Ok(clip(projected, limit))
+    }
+}
+
+/// The product, shifted right with rounding. It is cut to 16 bits, not saturated.
+fn cut_product(left: &Expr, right: &Expr, shift: i32) -> Expr {
+    ((left * right).with(Op::RoundingShift, shift) << 16) >> 16
+}
+
+/// A limit of zero means none.
+fn clip(value: Expr, limit: i32) -> Expr {
+    if limit > 0 { value.clamp(-limit, limit) } else { value }
 }

@@ -4,34 +4,39 @@ mod gates;
 mod integer_lstm;
 pub mod lstm;
 pub mod rnn;
+pub mod svdf;
 
 use super::prelude::*;
 use super::quantized::require_no_zero_point;
 
+pub struct Scanned {
+    /// The state after the last step.
+    pub last: Vec<View>,
+    /// The first tensor of the state after each step.
+    pub history: View,
+}
+
 /// Runs `step` along the first axis of `sequences`. It gets a row of each and the state, and gives the next state.
-/// The result is the last state, and the first tensor of the state after each step.
 pub fn scan(
     builder: &mut Builder,
     sequences: &[View],
     start: &[View],
     step: impl FnOnce(&mut Builder, &[View], &[View]) -> Result<Vec<View>>,
-) -> Result<(Vec<View>, View)> {
+) -> Result<Scanned> {
     let count = sequences[0].dims[0];
     ensure!(sequences.iter().all(|sequence| sequence.dims.first() == Some(&count)), "its sequences differ in length");
     let checked_step = |builder: &mut Builder, rows: &[View], state: &[View]| {
         let next = step(builder, rows, state)?;
-        ensure!(
-            next.iter().zip(state).all(|(a, b)| a.dims == b.dims && a.dtype == b.dtype),
-            "its state does not match its weights"
-        );
+        let matches = next.iter().zip(state).all(|(new, old)| new.dims == old.dims && new.dtype == old.dtype);
+        ensure!(matches, "its state does not match its weights");
         Ok(next)
     };
     match count {
-        0 => return Ok((start.to_vec(), start[0].insert_axis(0, 0))),
+        0 => return Ok(Scanned { last: start.to_vec(), history: start[0].insert_axis(0, 0) }),
         1 => {
-            let last =
-                checked_step(builder, &Vec::from_iter(sequences.iter().map(|sequence| sequence.index(0, 0))), start)?;
-            return Ok((last.clone(), last[0].insert_axis(0, 1)));
+            let rows = Vec::from_iter(sequences.iter().map(|sequence| sequence.index(0, 0)));
+            let last = checked_step(builder, &rows, start)?;
+            return Ok(Scanned { history: last[0].insert_axis(0, 1), last });
         }
         _ => {}
     }
@@ -44,7 +49,7 @@ pub fn scan(
         builder.store(&history.per_step(0), &builder.read(&next[0]))?;
         builder.assign(&Vec::from_iter(slots.iter().cloned().zip(next)))
     })?;
-    Ok((slots, history))
+    Ok(Scanned { last: slots, history })
 }
 
 /// How a recurrent operator lays out its sequences.
@@ -55,6 +60,8 @@ struct Direction {
 }
 
 impl Direction {
+    const SINGLE_STEP: Self = Self { time_major: true, backwards: false };
+
     /// As `[step, batch, features]`, in the order of computation.
     fn enter(self, x: &Tensor) -> Result<Tensor> {
         x.shape::<3>()?;
@@ -68,25 +75,47 @@ impl Direction {
     }
 }
 
-/// The input sequences of one direction, each with the number of its weights.
-/// Without weights of its own, the `second` input is the backward direction's.
+/// An input sequence of a recurrent operator.
+struct Source {
+    x: Tensor,
+    /// Which input its first weights are.
+    weights: usize,
+}
+
+impl Source {
+    /// The first input, with its weights after it.
+    fn only(call: &Call) -> Result<Self> {
+        Ok(Self { x: call.input(0)?, weights: 1 })
+    }
+
+    /// The same for an operator that makes one step.
+    fn single_step(call: &Call) -> Result<Self> {
+        let Self { x, weights } = Self::only(call)?;
+        Ok(Self { x: x.with_view(x.insert_axis(0, 1)), weights })
+    }
+}
+
+/// The input sequences of one direction of a bidirectional operator. `auxiliary` is the number of its second input.
+/// Without weights of its own, that input is the backward direction's.
 fn sources(
     call: &Call,
-    second: usize,
-    weights: (usize, usize),
-    has_weights: bool,
+    auxiliary: usize,
+    weights: usize,
+    auxiliary_weights: Option<usize>,
     backwards: bool,
-) -> Result<Vec<(Tensor, usize)>> {
-    Ok(match call.optional(second)? {
-        Some(second) if has_weights => vec![(call.input(0)?, weights.0), (second, weights.1)],
-        Some(second) if backwards => vec![(second, weights.0)],
-        _ => vec![(call.input(0)?, weights.0)],
+) -> Result<Vec<Source>> {
+    let main = Source { x: call.input(0)?, weights };
+    Ok(match (call.optional(auxiliary)?, auxiliary_weights) {
+        (Some(x), Some(weights)) => vec![main, Source { x, weights }],
+        (Some(x), None) if backwards => vec![Source { x, weights }],
+        _ => vec![main],
     })
 }
 
 /// The outputs of both directions, side by side or apart.
 fn both(builder: &mut Builder, outputs: [View; 2], merge: bool) -> Result<Vec<View>> {
-    Ok(if merge { vec![builder.concatenate(&outputs, 2)?] } else { outputs.to_vec() })
+    const FEATURES: usize = 2;
+    Ok(if merge { vec![builder.concatenate(&outputs, FEATURES)?] } else { outputs.to_vec() })
 }
 
 fn activate(activation: Activation, x: &Expr) -> Result<Expr> {
