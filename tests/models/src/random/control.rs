@@ -6,8 +6,13 @@ use crate::schema::*;
 use crate::{Graph, Id, Tensor};
 
 /// Steps that keep the shape and need no subgraph.
-const INNER_STEPS: &[Step] =
-    &[Generator::residual, Generator::binary, Generator::update_slice, Generator::update_slice, Generator::mix_row];
+const INNER_STEPS: &[Step] = &[
+    Generator::residual,
+    Generator::binary,
+    Generator::update_slice,
+    Generator::overwrite_among_others,
+    Generator::mix_row,
+];
 
 impl Generator {
     /// Adds a subgraph, and gives the option that refers to it.

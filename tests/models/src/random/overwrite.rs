@@ -5,10 +5,25 @@ use crate::schema::*;
 use crate::{Id, Tensor};
 
 impl Generator {
-    /// New values for `x`. Half of them are computed, which gives fusion something to join.
+    /// Any overwrite, between operators that fusion may join it with. The last of them reads the old values too.
+    pub fn overwrite_among_others(&mut self, x: Id) -> Id {
+        let old = self.any_of(&[Self::unary, Self::binary], x);
+        let new = self.any_of(&[Self::update_slice, Self::update_slice, Self::set_diagonal], old);
+        self.arithmetic(new, old, self.shape(x))
+    }
+
+    /// New values for `x`. They may come from `x` itself, and may be computed.
     fn update(&mut self, x: Id, shape: Shape) -> Id {
-        let operand = self.operand(shape);
-        let update = if self.rng.bool() { self.unary(operand) } else { operand };
+        let old_shape = self.shape(x);
+        let is_part = (0..4).all(|axis| shape[axis] <= old_shape[axis]);
+        let source = if is_part && !self.one_in(3) {
+            let begin = [0, 1, 2, 3].map(|axis| self.rng.usize(..=old_shape[axis] - shape[axis]));
+            let inputs = [x, self.graph.ints(&begin), self.graph.ints(&shape)];
+            self.rearrange(SLICE, &[], &inputs, &shape)
+        } else {
+            self.operand(shape)
+        };
+        let update = if self.one_in(3) { source } else { self.unary(source) };
         self.requantize(update, x)
     }
 
@@ -25,7 +40,7 @@ impl Generator {
             let along_height = self.graph.ints(&[0, 1, 0, 0]);
             self.rearrange(MUL, &[], &[counter, along_height], &[4])
         } else {
-            if !self.one_in(3) {
+            if self.rng.bool() {
                 part = shape.map(|len| if self.rng.bool() { len } else { self.rng.usize(1..=len) });
             }
             self.integers(&[4])
@@ -41,8 +56,9 @@ impl Generator {
         // The diagonal of a 1x1 matrix is all of it.
         let matrices = if self.one_in(3) { [batch, height * width * channels, 1, 1] } else { shape };
         let [_, count, rows, columns] = matrices;
-        let diagonals = self.update(x, [1, batch, count, rows.min(columns)]);
-        let inputs = [self.reshaped(x, &matrices), self.reshaped(diagonals, &[batch, count, rows.min(columns)])];
+        let old = self.reshaped(x, &matrices);
+        let diagonals = self.update(old, [batch, count, 1, rows.min(columns)]);
+        let inputs = [old, self.reshaped(diagonals, &[batch, count, rows.min(columns)])];
         let changed = self.rearrange(MATRIX_SET_DIAG, &[], &inputs, &matrices);
         self.reshaped(changed, &shape)
     }
