@@ -51,9 +51,9 @@ impl Affine {
         (quantize(low), quantize(high))
     }
 
-    /// The exponent of a scale that is a power of two.
+    /// The exponent of a scale that is a power of two, within the reference's margin and by its arithmetic.
     pub fn exponent(self) -> Option<i32> {
-        let exponent = self.scale.log2();
+        let exponent = self.scale.ln() * (1.0 / std::f32::consts::LN_2);
         ((exponent - exponent.round()).abs() < 1e-3).then_some(exponent.round() as i32)
     }
 }
