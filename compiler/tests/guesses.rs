@@ -1,4 +1,4 @@
-//! Where a model's meaning would have to be guessed, it is refused.
+//! Where a model's meaning would have to be guessed, it is refused. Its neighbours that have one compile.
 
 use test_models::Field::{Byte, Int};
 use test_models::schema::*;
@@ -71,6 +71,14 @@ fn a_first_value_may_be_much_larger_than_the_constant_that_it_comes_from() {
     let handle = graph.variable("kernel");
     let kernel = graph.apply(READ_VARIABLE, &[], &[handle], Tensor::f32(&[LEN]));
     assert!(compiled(&[graph.returning(&[kernel]), start]).unwrap().api().has_state);
+}
+
+#[test]
+fn a_selection_of_one_element_has_the_declared_shape() {
+    let mut graph = Graph::default();
+    let operands = [Tensor::new(Type::Bool, &[1]), Tensor::f32(&[1]), Tensor::f32(&[])].map(|input| graph.input(input));
+    let chosen = graph.apply(SELECT_V2, &[], &operands, Tensor::f32(&[]));
+    assert_eq!(compiled(&[graph.returning(&[chosen])]).unwrap().api().methods[0].outputs[0].dims, [0_usize; 0]);
 }
 
 #[test]

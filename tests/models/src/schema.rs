@@ -11,6 +11,7 @@ pub enum Type {
     I16 = 7,
     I8 = 9,
     Resource = 13,
+    I4 = 17,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +28,7 @@ macro_rules! builtins {
 }
 
 builtins! {
-    DEQUANTIZE(6, 0)
+    DEQUANTIZE(6, 0) LOCAL_RESPONSE_NORMALIZATION(13, 13) PRELU(54, 0) POW(78, 0) ARG_MIN(79, 0) SIGN(158, 0)
     ADD(0, 11) AVERAGE_POOL_2D(1, 5) CONCATENATION(2, 10) CONV_2D(3, 1) DEPTHWISE_CONV_2D(4, 2) FULLY_CONNECTED(9, 8)
     LOGISTIC(14, 0) MAX_POOL_2D(17, 5) MUL(18, 21) RELU(19, 0) RELU6(21, 0) RESHAPE(22, 0) RESIZE_BILINEAR(23, 15)
     SOFTMAX(25, 9) TANH(28, 0) CUSTOM(32, 0) PAD(34, 0) GATHER(36, 23) TRANSPOSE(39, 0) MEAN(40, 27) SUB(41, 28)

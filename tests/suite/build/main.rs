@@ -1,6 +1,7 @@
 //! Makes and compiles the models of the tests. Each file in `tests/` includes the source that has its name.
 
 mod api;
+mod edges;
 mod long_sums;
 mod not_finite;
 mod variants;
@@ -32,6 +33,7 @@ fn main() {
         models("RECORDED_CASES").iter().map(|path| variants::module(path, &[SCALAR, AVX2, WIDEST], &out)).collect(),
     );
     write("damaged.rs", damaged(&out));
+    write("edges.rs", edges::source(&out));
     write("long_sums.rs", long_sums::source(&out));
     write("not_finite.rs", not_finite::source(&out));
 }
