@@ -1,6 +1,6 @@
 """Gives damaged copies of models to `tflite-aot compile`, which has 10 s and 2 GB to write a crate or an error.
 
-Run `cargo build --release --workspace --bins --example write_damaged` first.
+Run `cargo build --release -p tflite-aot-cli -p test-damage --bins --example write_damaged` first.
 """
 
 import argparse
