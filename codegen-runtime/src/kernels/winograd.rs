@@ -15,7 +15,7 @@ const A: f32 = 2.0 / 3.0;
 const B: f32 = 1.5;
 
 /// The most that a tile's sum of squares may be, as a multiple of that of any of its windows.
-const MOST_IMBALANCE: f32 = 4096.0;
+const MOST_IMBALANCE: f32 = 1024.0;
 
 /// A convolution whose window steps as its lines and rows do. There are at least four of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

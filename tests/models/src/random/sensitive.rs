@@ -7,6 +7,9 @@ use crate::{Id, Tensor};
 /// What models add to a divisor that may be zero.
 const EPSILON: f32 = 1e-6;
 
+/// A comparison with zero itself would tell where a sigmoid underflows, which kernels do at different points.
+const NEARLY_ZERO: f32 = 1e-30;
+
 impl Generator {
     fn one_minus(&mut self, x: Id) -> Id {
         let one = self.scalar(1.0);
@@ -39,9 +42,9 @@ impl Generator {
 
     fn threshold(&mut self, x: Id) -> Id {
         let shape = self.shape(x);
-        let comparison = self.pick(&[GREATER, LESS]);
-        let zero = self.scalar(0.0);
-        let holds = self.graph.apply(comparison, &[], &[x, zero], Tensor::new(Type::Bool, &shape));
+        let (comparison, limit) = self.pick(&[(GREATER, NEARLY_ZERO), (LESS, -NEARLY_ZERO)]);
+        let limit = self.scalar(limit);
+        let holds = self.graph.apply(comparison, &[], &[x, limit], Tensor::new(Type::Bool, &shape));
         if self.rng.bool() {
             return self.compute(CAST, &[], &[holds], &shape);
         }
