@@ -1,9 +1,7 @@
 //! Large steps as bands of rows, on rayon's threads. Each band owns its part of the outputs.
 
 use crate::MOST_BANDS;
-use crate::memory::{tail_mut, write};
 use alloc::sync::Arc;
-use bytemuck::Pod;
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
 /// About a millisecond. A worker may be in the middle of another call, so it must not wait for this one for ever.
@@ -35,10 +33,11 @@ pub fn in_parallel<const N: usize, Arguments: Send>(
     core::array::from_fn::<_, N, _>(arguments).into_par_iter().for_each(step);
 }
 
-/// Takes `stride` bytes off the front of `rest`, and gives the elements that they start with.
+/// Takes `stride` bytes off the front of `rest`, or all that are left.
 #[inline]
-pub fn next_band<'a, T: Pod, const N: usize>(rest: &mut &'a mut [u8], stride: usize) -> &'a mut [T; N] {
-    let (band, after) = core::mem::take(rest).split_at_mut(N * size_of::<T>());
-    *rest = tail_mut(after, (stride - band.len()).min(after.len()));
-    write(band, 0)
+pub fn next_band<'a>(rest: &mut &'a mut [u8], stride: usize) -> &'a mut [u8] {
+    let len = stride.min(rest.len());
+    let (band, after) = core::mem::take(rest).split_at_mut(len);
+    *rest = after;
+    band
 }

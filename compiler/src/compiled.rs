@@ -1,11 +1,12 @@
-//! The pipeline: read, lower, optimise, plan, emit.
+//! A compilation from end to end: read, lower, optimise, plan, emit.
 
 use crate::emit::{self, Api, Context};
 use crate::error::{Result, printable};
+use crate::machine::Machine;
 use crate::options::Options;
-use crate::plan::{self, Plan};
+use crate::plan::Plan;
 use crate::report::Report;
-use crate::{ops, passes, tflite};
+use crate::{ops, pipeline, tflite};
 use proc_macro2::TokenStream;
 
 /// How each source file starts.
@@ -33,9 +34,10 @@ pub(crate) fn compile_model(model: &tflite::Model, options: &Options) -> Result<
         );
     }
     let mut program = ops::lower(model, options)?;
-    passes::run(&mut program, options)?;
+    let machine = Machine::of(options);
+    pipeline::run(&mut program, &machine, options)?;
     let listing = options.listing.then(|| program.to_string());
-    let plan = plan::plan(program, options)?;
+    let plan = Plan::new(program, machine, options.max_ram)?;
     Ok(Compiled { api: Api::of(&plan), plan, options: options.clone(), listing })
 }
 

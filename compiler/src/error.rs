@@ -56,6 +56,11 @@ impl Error {
         self
     }
 
+    /// Blames the compiler's `stage`, and not the model.
+    pub(crate) fn blaming(self, stage: &str) -> Self {
+        self.within(format_args!("a fault in tflite-aot, please report it: after `{stage}`"))
+    }
+
     pub(crate) fn asking_for(mut self, shapes: Vec<(String, Vec<usize>)>) -> Self {
         self.shapes_to_give = shapes;
         self

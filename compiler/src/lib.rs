@@ -18,13 +18,19 @@ mod emit;
 mod files;
 pub mod inspect;
 mod ir;
+mod kernels;
 mod limits;
+mod machine;
 mod ops;
 mod options;
 mod passes;
+mod pipeline;
 mod plan;
 mod report;
+mod schedule;
 mod target;
+#[cfg(test)]
+mod tests;
 mod tflite;
 
 pub use build_script::Builder;

@@ -57,6 +57,11 @@ impl Budget {
         self.check()
     }
 
+    /// Gives back what was spent on something that is being replaced.
+    pub fn refund(&self, cost: Cost, amount: usize) {
+        self.left[cost as usize].update(|left| left + amount);
+    }
+
     /// Spends `each` units of work on `count` things.
     pub fn work(&self, count: usize, each: usize) -> Result<()> {
         self.spend(Cost::Work, count.saturating_mul(each))

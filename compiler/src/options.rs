@@ -20,13 +20,14 @@ pub struct Options {
     pub simd: SimdLimit,
     /// The most vector operations in one pass of a small recurrent loop. Steps are unrolled to fill it.
     pub unroll_budget: usize,
-    /// Whether to fuse operators and reuse memory. Without it the results are the same, and slower to come.
+    /// Whether to fuse operators, work in place and run layers in strips. Without it integers are the same, floats can
+    /// differ in their last bits, and a call takes more time and memory.
     pub optimize: bool,
     /// Whether large steps run on rayon's threads, with the same results. It needs `tflite-aot`'s feature `threads`.
     pub threads: bool,
     /// Whether to keep the optimised program as text.
     pub listing: bool,
-    /// Calls `crate::probe(index)` after each step, for profiling.
+    /// Calls `crate::probe` after each step, and `crate::restart_probe` where a thread starts on steps, for profiling.
     #[doc(hidden)]
     pub probes: bool,
 }

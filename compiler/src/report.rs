@@ -1,7 +1,7 @@
 //! What a compiled model costs.
 
-use crate::ir::operator_names;
-use crate::plan::{Plan, Task};
+use crate::ir::{Block, Kind, Node, operator_names};
+use crate::plan::Plan;
 
 /// What a compiled model costs.
 #[derive(Clone, Debug)]
@@ -19,33 +19,27 @@ pub struct Report {
     pub steps: Vec<StepReport>,
 }
 
-/// One call of a generated function.
+/// One use of a generated function.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StepReport {
     /// The operators of the model that it does the work of.
     pub operators: Vec<String>,
-    /// The shape that it loops over.
+    /// The shape that it loops over. For a step that runs in strips, that of one strip.
     pub dims: Vec<usize>,
-    /// Its multiply-accumulates in one call of the model. A loop of unknown length counts once.
+    /// How often one call of the model runs it. A loop of unknown length counts once.
+    pub runs: u64,
+    /// Its multiply-accumulates in all those runs.
     pub macs: u64,
 }
 
-fn report_steps<'a>(tasks: impl IntoIterator<Item = &'a Task>, times: u64, steps: &mut Vec<StepReport>) {
-    for task in tasks {
-        match task {
-            Task::Step(step) => steps.push(StepReport {
-                operators: operator_names(&step.nodes),
-                dims: step.nodes[0].compute().map_or(Vec::new(), |compute| compute.dims.to_vec()),
-                macs: step
-                    .nodes
-                    .iter()
-                    .map(|node| node.macs())
-                    .fold(0, u64::saturating_add)
-                    .saturating_mul(times * step.bands.as_ref().map_or(1, |bands| bands.count as u64)),
-            }),
-            Task::Repeat { count, body } => report_steps(body, times.saturating_mul(*count as u64), steps),
-            _ => report_steps(task.children().collect::<Vec<_>>(), times, steps),
+impl StepReport {
+    fn of(body: &Block, runs: u64) -> Self {
+        Self {
+            operators: operator_names(body),
+            dims: body[0].compute().map_or(Vec::new(), |compute| compute.dims.to_vec()),
+            runs,
+            macs: body.iter().map(Node::macs).fold(0, u64::saturating_add).saturating_mul(runs),
         }
     }
 }
@@ -53,12 +47,17 @@ fn report_steps<'a>(tasks: impl IntoIterator<Item = &'a Task>, times: u64, steps
 impl Report {
     pub(crate) fn of(plan: &Plan) -> Self {
         let mut steps = Vec::new();
-        report_steps(plan.functions.iter().flat_map(|planned| &planned.tasks), 1, &mut steps);
-        let (arena_bytes, state_bytes) = (plan.arena_bytes, plan.state_bytes);
+        for node in plan.program.functions.iter().flat_map(|function| &function.body) {
+            node.walk_counting(1, &mut |node, runs| {
+                if let Kind::Step { body } = &node.kind {
+                    steps.push(StepReport::of(body, runs));
+                }
+            });
+        }
         Self {
-            arena_bytes,
+            arena_bytes: plan.arena_bytes,
             arena_lower_bound_bytes: plan.lower_bound_bytes,
-            state_bytes,
+            state_bytes: plan.state_bytes,
             weight_bytes: plan.weights.len(),
             steps,
         }

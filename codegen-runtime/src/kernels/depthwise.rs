@@ -1,7 +1,7 @@
 //! Depthwise convolutions: each output channel reads the input channel of the same number.
 
 use super::Dot;
-use super::tile::{Axis, Tiling, first_row, lanes_at};
+use super::tile::{Axis, Tiling, lanes_at, tile_start};
 use crate::memory::part;
 use crate::simd::Simd;
 
@@ -43,7 +43,7 @@ pub fn depthwise<S: Simd, T: Tiling<S>, A: Dot<W>, W>(
     for outer in 0..outer_vectors {
         for line in 0..shape.lines.len {
             for tile in 0..shape.rows.len.div_ceil(T::ROWS) {
-                let row = first_row(tile, T::ROWS, shape.rows.len);
+                let row = tile_start(tile, T::ROWS, shape.rows.len);
                 for inner in 0..inner_vectors {
                     let channel = (outer + inner) * S::LANES;
                     let activations =

@@ -2,7 +2,7 @@
 //! leaves a strip of sums in memory, and the epilogue is a plain loop, which the compiler vectorises.
 
 use super::Matmul;
-use super::tile::first_row;
+use super::tile::tile_start;
 use crate::memory::{part, part_mut};
 use crate::simd::Simd;
 
@@ -46,7 +46,7 @@ pub fn helium_matmul<
     let panel_len = const { SUMS / ROWS * TAPS * GROUPS * GROUP };
     for line in 0..shape.lines.len {
         for tile in 0..shape.rows.len.div_ceil(ROWS) {
-            let top_row = first_row(tile, ROWS, shape.rows.len);
+            let top_row = tile_start(tile, ROWS, shape.rows.len);
             let at = line * shape.lines.stride + top_row * shape.rows.stride;
             let last_row_at = at + (ROWS - 1) * shape.rows.stride;
             let rows = [part(activations, at, reach), part(activations, last_row_at, reach)];

@@ -1,7 +1,7 @@
 //! Matrix products and dense convolutions: every output column reads the same activations.
 
 use super::Dot;
-use super::tile::{Axis, Tiling, first_row, lanes_at};
+use super::tile::{Axis, Tiling, block_len, lanes_at, tile_start};
 use crate::memory::{part, tail};
 use crate::simd::Simd;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
@@ -16,15 +16,35 @@ pub struct Matmul {
     pub taps: [Axis; 3],
     /// The groups of consecutive activations under each tap.
     pub groups: usize,
-    /// Weights come in panels of this many columns; a group of a panel is consecutive.
-    pub panel: usize,
-    /// How far the weights move for a panel, for each of the taps, and for a group.
-    pub weight_strides: [usize; 5],
-    /// Whether to finish a panel before the next, which keeps large weights in cache.
-    pub panels_outermost: bool,
+    pub weights: Panels,
+    /// How many rows, counted over all lines, are finished for one tile's columns before the next columns.
+    pub block_rows: usize,
+    /// Whether to fetch the weights of the next columns beside the products of these.
+    pub prefetch: bool,
 }
 
-/// Calls `finish(sum, line, row, column, lanes)` for each vector of the result, for some rows twice.
+/// Where weights lie. They come in panels of columns, and one group of each column of a panel is consecutive.
+///
+/// A tile's columns are whole panels, or lie within one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Panels {
+    pub columns: usize,
+    pub panel_stride: usize,
+    pub tap_strides: [usize; 3],
+    pub group_stride: usize,
+}
+
+impl Panels {
+    /// The first weight of a column, if a group has `group` weights.
+    #[inline(always)]
+    pub(super) fn start(self, column: usize, group: usize) -> usize {
+        column / self.columns * self.panel_stride + column % self.columns * group
+    }
+}
+
+const CACHE_LINE_BYTES: usize = 64;
+
+/// Calls `finish(sum, line, row, column, lanes)` for each vector of the result, for some positions twice.
 #[inline(always)]
 pub fn matmul<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     simd: S,
@@ -55,38 +75,50 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     beside: impl Fn(usize),
 ) {
     let width = T::VECTORS * S::LANES;
-    let blocks = shape.columns.div_ceil(width);
-    let (outer_blocks, inner_blocks) = if shape.panels_outermost { (blocks, 1) } else { (1, blocks) };
+    let padded_columns = shape.columns.next_multiple_of(shape.weights.columns);
+    let tiles = shape.rows.len.div_ceil(T::ROWS);
+    let block_lines = (shape.block_rows / shape.rows.len).clamp(1, shape.lines.len);
+    let block_tiles = shape.block_rows.div_ceil(T::ROWS).min(tiles);
+    let passes = shape.taps[0].len * shape.taps[1].len * shape.taps[2].len * shape.groups;
+    // The next columns' weights are spread evenly over the passes that use these.
+    let next_len = width.div_ceil(shape.weights.columns) * shape.weights.panel_stride;
+    let pace = next_len.div_ceil(block_lines * block_tiles * passes);
     let mut sums = [A::zeroed().splat(simd); 32];
-    for outer in 0..outer_blocks {
-        for line in 0..shape.lines.len {
-            for tile in 0..shape.rows.len.div_ceil(T::ROWS) {
-                let row = first_row(tile, T::ROWS, shape.rows.len);
-                for inner in 0..inner_blocks {
-                    let column = (outer + inner) * width;
-                    let a = line * shape.lines.stride + row * shape.rows.stride;
-                    let w = column / shape.panel * shape.weight_strides[0] + column % shape.panel * A::GROUP;
-                    let passes = ((outer + inner) * shape.rows.len.div_ceil(T::ROWS) + tile) * shape.groups;
-                    tile_sums::<S, T, A, W>(
-                        simd,
-                        shape,
-                        (activations, a),
-                        (weights, w),
-                        &mut sums,
-                        #[inline(always)]
-                        |group| beside(passes + group),
-                    );
-                    for i in 0..T::ROWS {
-                        for j in 0..T::VECTORS {
-                            let column = column + j * S::LANES;
-                            if shape.columns.is_multiple_of(width) || column < shape.columns {
-                                finish(
-                                    sums[i * T::VECTORS + j],
-                                    line,
-                                    row + i,
-                                    column,
-                                    lanes_at::<S>(column, shape.columns),
-                                );
+    for line_block in 0..shape.lines.len.div_ceil(block_lines) {
+        for tile_block in 0..tiles.div_ceil(block_tiles) {
+            for column_block in 0..shape.columns.div_ceil(width) {
+                let column = tile_start(column_block, width, padded_columns);
+                let first_weight = shape.weights.start(column, A::GROUP);
+                for line_in_block in 0..block_len(line_block, block_lines, shape.lines.len) {
+                    let line = line_block * block_lines + line_in_block;
+                    for tile_in_block in 0..block_len(tile_block, block_tiles, tiles) {
+                        let tile = tile_block * block_tiles + tile_in_block;
+                        let row = tile_start(tile, T::ROWS, shape.rows.len);
+                        let passes_before = (line_in_block * block_tiles + tile_in_block) * passes;
+                        tile_sums::<S, T, A, W>(
+                            simd,
+                            shape,
+                            (activations, line * shape.lines.stride + row * shape.rows.stride),
+                            (weights, first_weight),
+                            &mut sums,
+                            #[inline(always)]
+                            |pass| {
+                                if shape.prefetch {
+                                    let next = first_weight + next_len + (passes_before + pass) * pace;
+                                    prefetch_run(simd, weights, next, pace * T::CHAINS);
+                                }
+                                beside((column_block * tiles + tile) * passes + pass);
+                            },
+                        );
+                        for tile_row in 0..T::ROWS {
+                            for vector in 0..T::VECTORS {
+                                let column = column + vector * S::LANES;
+                                let sum = sums[tile_row * T::VECTORS + vector];
+                                let is_full = padded_columns == shape.columns;
+                                if is_full || shape.columns.is_multiple_of(width) || column < shape.columns {
+                                    let lanes = if is_full { S::LANES } else { lanes_at::<S>(column, shape.columns) };
+                                    finish(sum, line, row + tile_row, column, lanes);
+                                }
                             }
                         }
                     }
@@ -97,56 +129,61 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
 }
 
 #[inline(always)]
+fn prefetch_run<S: Simd, W>(simd: S, weights: &[W], start: usize, len: usize) {
+    let line_len = CACHE_LINE_BYTES / size_of::<W>();
+    for line in 0..len.div_ceil(line_len) {
+        simd.prefetch(weights, start + line * line_len);
+    }
+}
+
+/// Leaves the sums of one tile in `results`, row by row. Each operand comes with the place of its first element.
+#[inline(always)]
 fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     simd: S,
     shape: Matmul,
-    (activations, a): (&[A], usize),
-    (weights, w): (&[W], usize),
+    (activations, first_activation): (&[A], usize),
+    (weights, first_weight): (&[W], usize),
     results: &mut [A::Vector<S>; 32],
     beside: impl Fn(usize),
 ) {
     // Apart from `results`, which the caller indexes at run time, so that these stay in registers.
     let mut sums = [A::zeroed().splat(simd); 32];
-    let ([t0, t1, t2], [_, w0, w1, w2, step]) = (shape.taps, shape.weight_strides);
+    let [outer, middle, inner] = shape.taps;
+    let activation_strides = [outer.stride, middle.stride, inner.stride];
+    let Panels { tap_strides, group_stride, .. } = shape.weights;
     // One check for each tile; those inside it are against constants, and fold away.
-    let a_len = (t0.len - 1) * t0.stride + (t1.len - 1) * t1.stride + (t2.len - 1) * t2.stride;
-    let activations = part(activations, a, a_len + (T::ROWS - 1) * shape.rows.stride + shape.groups * A::GROUP);
-    let w_len = (t0.len - 1) * w0 + (t1.len - 1) * w1 + (t2.len - 1) * w2 + (shape.groups - 1) * step;
-    let weights = part(weights, w, w_len + T::VECTORS * S::LANES * A::GROUP);
-    for i0 in 0..t0.len {
-        for i1 in 0..t1.len {
-            for i2 in 0..t2.len {
-                let (a, w) = (i0 * t0.stride + i1 * t1.stride + i2 * t2.stride, i0 * w0 + i1 * w1 + i2 * w2);
+    let last_tap = [outer.len - 1, middle.len - 1, inner.len - 1];
+    let last_run = place(last_tap, activation_strides) + (T::ROWS - 1) * shape.rows.stride;
+    let activations = part(activations, first_activation, last_run + shape.groups * A::GROUP);
+    let last_vector = shape.weights.start((T::VECTORS - 1) * S::LANES, A::GROUP);
+    let last_group = place(last_tap, tap_strides) + (shape.groups - 1) * group_stride + last_vector;
+    let weights = part(weights, first_weight, last_group + S::LANES * A::GROUP);
+    for outer_tap in 0..outer.len {
+        for middle_tap in 0..middle.len {
+            for inner_tap in 0..inner.len {
+                let tap = [outer_tap, middle_tap, inner_tap];
+                let run = place(tap, activation_strides);
+                let run_weights = place(tap, tap_strides);
                 if const { S::LANES == 1 }
                     && T::add_run(
                         cast_slice_mut(&mut sums),
-                        cast_slice(tail(activations, a)),
-                        cast_slice(tail(weights, w)),
+                        cast_slice(tail(activations, run)),
+                        cast_slice(tail(weights, run_weights)),
                     )
                 {
                     continue;
                 }
                 macro_rules! accumulate {
                     ($group:expr, $chain:expr) => {
-                        let (a, w) = (a + $group * A::GROUP, w + $group * step);
-                        framed!(
-                            simd,
-                            add_group::<S, T, A, W>(
-                                simd,
-                                &mut sums,
-                                $chain,
-                                activations,
-                                a,
-                                shape.rows.stride,
-                                weights,
-                                w
-                            )
-                        );
+                        let activations = (activations, run + $group * A::GROUP);
+                        let weights = (weights, run_weights + $group * group_stride);
+                        framed!(simd, add_group::<S, T, A, W>(simd, &shape, &mut sums, $chain, activations, weights));
                     };
                 }
+                let passes_before = ((outer_tap * middle.len + middle_tap) * inner.len + inner_tap) * shape.groups;
                 let rounds = shape.groups / T::CHAINS;
                 for round in 0..rounds {
-                    beside(round * T::CHAINS);
+                    beside(passes_before + round * T::CHAINS);
                     unroll!(chain < T::CHAINS, { accumulate!(round * T::CHAINS + chain, chain); }, 0 1 2 3);
                 }
                 unroll!(chain < T::CHAINS - 1, {
@@ -172,24 +209,32 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     });
 }
 
+/// Where a tap lies, for the strides of one operand.
 #[inline(always)]
-#[expect(clippy::too_many_arguments)]
+pub(super) fn place(tap: [usize; 3], strides: [usize; 3]) -> usize {
+    tap[0] * strides[0] + tap[1] * strides[1] + tap[2] * strides[2]
+}
+
+/// Adds one group of terms to each sum of a chain.
+#[inline(always)]
 fn add_group<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     simd: S,
+    shape: &Matmul,
     sums: &mut [A::Vector<S>; 32],
     chain: usize,
-    activations: &[A],
-    a: usize,
-    row_stride: usize,
-    weights: &[W],
-    w: usize,
+    (activations, first_activation): (&[A], usize),
+    (weights, first_weight): (&[W], usize),
 ) {
-    let (len, mut row) = (S::LANES * A::GROUP, sums[0]);
+    let mut row = sums[0];
     let mut columns = [row; 8];
-    unroll!(j < T::VECTORS, { columns[j] = A::weights(simd, part(weights, w + j * len, len)) }, 0 1 2 3 4 5 6 7);
+    unroll!(vector < T::VECTORS, {
+        let at = first_weight + shape.weights.start(vector * S::LANES, A::GROUP);
+        columns[vector] = A::weights(simd, part(weights, at, S::LANES * A::GROUP));
+    }, 0 1 2 3 4 5 6 7);
     unroll!(slot < T::ROWS * T::VECTORS, {
         if slot.is_multiple_of(T::VECTORS) {
-            row = A::repeat(simd, part(activations, a + slot / T::VECTORS * row_stride, A::GROUP));
+            let at = first_activation + slot / T::VECTORS * shape.rows.stride;
+            row = A::repeat(simd, part(activations, at, A::GROUP));
         }
         let sum = &mut sums[chain * T::ROWS * T::VECTORS + slot];
         *sum = A::accumulate(simd, *sum, row, columns[slot % T::VECTORS]);

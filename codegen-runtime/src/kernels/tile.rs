@@ -10,11 +10,15 @@ pub struct Axis {
     pub stride: usize,
 }
 
+impl Axis {
+    pub const ONE: Self = Self { len: 1, stride: 0 };
+}
+
 /// `ROWS` by `VECTORS` sums, each split over `CHAINS` registers to hide latency.
 pub struct Tile<const ROWS: usize, const VECTORS: usize, const CHAINS: usize>;
 
-/// The tile for AVX-512's 32 registers, and the tile for narrower instruction sets.
-pub struct Tiles<Wide, Narrow>(PhantomData<(Wide, Narrow)>);
+/// One tile for the instruction set of `LANES` lanes, and another for the rest.
+pub struct ForLanes<const LANES: usize, Own, Other>(PhantomData<(Own, Other)>);
 
 pub trait Tiling<S: Simd> {
     const ROWS: usize;
@@ -38,16 +42,22 @@ impl<S: Simd, const R: usize, const V: usize, const C: usize> Tiling<S> for Tile
     const CHAINS: usize = C;
 }
 
-impl<S: Simd, Wide: Tiling<S>, Narrow: Tiling<S>> Tiling<S> for Tiles<Wide, Narrow> {
-    const ROWS: usize = if S::LANES == 16 { Wide::ROWS } else { Narrow::ROWS };
-    const VECTORS: usize = if S::LANES == 16 { Wide::VECTORS } else { Narrow::VECTORS };
-    const CHAINS: usize = if S::LANES == 16 { Wide::CHAINS } else { Narrow::CHAINS };
+impl<S: Simd, const LANES: usize, Own: Tiling<S>, Other: Tiling<S>> Tiling<S> for ForLanes<LANES, Own, Other> {
+    const ROWS: usize = if S::LANES == LANES { Own::ROWS } else { Other::ROWS };
+    const VECTORS: usize = if S::LANES == LANES { Own::VECTORS } else { Other::VECTORS };
+    const CHAINS: usize = if S::LANES == LANES { Own::CHAINS } else { Other::CHAINS };
 }
 
-/// The first row of tile `index`. The last tile overlaps the one before it, so that all tiles run the same code.
+/// The length of block `index`, when `len` things are cut into blocks of `size`.
 #[inline(always)]
-pub fn first_row(index: usize, tile: usize, rows: usize) -> usize {
-    if rows.is_multiple_of(tile) || index * tile < rows - tile { index * tile } else { rows - tile }
+pub fn block_len(index: usize, size: usize, len: usize) -> usize {
+    if len.is_multiple_of(size) || (index + 1) * size < len { size } else { len % size }
+}
+
+/// The first row or column of tile `index`. The last tile overlaps the one before it, so that all tiles run the same code.
+#[inline(always)]
+pub fn tile_start(index: usize, size: usize, len: usize) -> usize {
+    if len.is_multiple_of(size) || index * size < len - size { index * size } else { len - size }
 }
 
 /// How many lanes of the vector at `column` are inside a row of `columns`.

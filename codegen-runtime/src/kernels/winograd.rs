@@ -3,8 +3,8 @@
 //! The method mixes all inputs of a tile, so each output gets a rounding error in proportion to the largest of them.
 //! A tile in which some window is far smaller than the rest, or which is not finite, is therefore computed directly.
 
-use super::matmul::{Matmul, matmul_beside};
-use super::tile::{Axis, Tiling, first_row, lanes_at};
+use super::matmul::{Matmul, Panels, matmul_beside};
+use super::tile::{Axis, Tiling, lanes_at, tile_start};
 use crate::element::Access;
 use crate::memory::{Grid, part, part_mut, tail};
 use crate::simd::{MAX_LANES, Simd};
@@ -28,8 +28,11 @@ pub struct Winograd {
     pub batch: usize,
     /// The weights are a matrix for each of the 36 points and then for each of the 9 taps, in panels of this many columns.
     pub panel: usize,
+    pub matrix_stride: usize,
     /// Whether the images are too large for the cache.
-    pub prefetch: bool,
+    pub prefetch_images: bool,
+    /// The same for the weights.
+    pub prefetch_weights: bool,
 }
 
 impl Winograd {
@@ -52,10 +55,10 @@ impl Winograd {
         36 * (self.plane(self.channels) + self.plane(self.columns))
     }
 
-    /// The elements of one of the weights' matrices.
     #[inline(always)]
-    const fn matrix_len(self) -> usize {
-        self.channels * self.columns.next_multiple_of(self.panel)
+    const fn panels(self) -> Panels {
+        let panel_stride = self.channels * self.panel;
+        Panels { columns: self.panel, panel_stride, tap_strides: [0; 3], group_stride: self.panel }
     }
 
     /// The first line and row of a tile. Tiles past the last repeat it.
@@ -63,7 +66,7 @@ impl Winograd {
     fn corner(self, tile: usize) -> (usize, usize) {
         let across = self.rows.len.div_ceil(4);
         let tile = tile.min(self.lines.len.div_ceil(4) * across - 1);
-        (first_row(tile / across, 4, self.lines.len), first_row(tile % across, 4, self.rows.len))
+        (tile_start(tile / across, 4, self.lines.len), tile_start(tile % across, 4, self.rows.len))
     }
 }
 
@@ -79,49 +82,49 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
     scratch: &mut [f32],
     mut finish: impl FnMut(Option<S::F>, usize, usize, usize, usize),
 ) {
-    let Winograd { channels, columns, batch, panel, .. } = shape;
-    let (input_plane, output_plane, width) =
-        (shape.plane(channels), shape.plane(columns), columns.next_multiple_of(MAX_LANES));
+    let Winograd { channels, columns, batch, .. } = shape;
+    let input_plane = shape.plane(channels);
+    let output_plane = shape.plane(columns);
+    let width = columns.next_multiple_of(MAX_LANES);
     let (inputs, outputs) = part_mut(scratch, 0, shape.scratch_len()).split_at_mut(36 * input_plane);
-    let (tiles, one) = (shape.lines.len.div_ceil(4) * shape.rows.len.div_ceil(4), Axis { len: 1, stride: 0 });
+    let tiles = shape.lines.len.div_ceil(4) * shape.rows.len.div_ceil(4);
     let product = Matmul {
-        lines: one,
+        lines: Axis::ONE,
         rows: Axis { len: batch, stride: channels.next_multiple_of(MAX_LANES) },
         columns: columns.next_multiple_of(S::LANES),
-        taps: [one; 3],
+        taps: [Axis::ONE; 3],
         groups: channels,
-        panel,
-        weight_strides: [channels * panel, 0, 0, 0, panel],
-        panels_outermost: true,
+        weights: shape.panels(),
+        block_rows: batch,
+        prefetch: shape.prefetch_weights,
     };
-    let sixth = (4 * batch * shape.rows.stride).div_ceil(6);
-    let pace = sixth.div_ceil(width.div_ceil(T::VECTORS * S::LANES) * batch.div_ceil(T::ROWS) * channels);
+    // The next batch reads six lines, and a sixth of one is fetched beside each point.
+    let share = (4 * batch * shape.rows.stride).div_ceil(6);
+    let pace = share.div_ceil(width.div_ceil(T::VECTORS * S::LANES) * batch.div_ceil(T::ROWS) * channels);
     for round in 0..tiles.div_ceil(batch) {
         let uneven_tiles = transform_inputs(simd, shape, round * batch, activations, inputs);
-        let next = shape.corner((round + 1) * batch);
+        let (next_line, next_row) = shape.corner((round + 1) * batch);
         for point in 0..36 {
             // The products touch no new memory, so the images are fetched beside them, a little at each point.
-            for index in 0..if shape.prefetch { batch } else { 0 } {
+            for index in 0..if shape.prefetch_images { batch } else { 0 } {
                 let (line, row) = shape.corner(round * batch + index);
                 for vector in 0..if point % 2 == 0 && point < 32 { width / MAX_LANES } else { 0 } {
                     finish(None, line + point / 8, row + point / 2 % 4, vector * MAX_LANES, 0);
                 }
             }
-            let (weights, outputs) =
-                (tail(weights, point * shape.matrix_len()), part_mut(outputs, point * output_plane, output_plane));
-            let ahead =
-                (next.0 + point / 6) * shape.lines.stride + (next.1 + 2) * shape.rows.stride + point % 6 * sixth;
+            let outputs = part_mut(outputs, point * output_plane, output_plane);
+            let next_inputs = (next_line + point / 6) * shape.lines.stride + (next_row + 2) * shape.rows.stride;
             matmul_beside::<S, T, f32, f32>(
                 simd,
                 product,
                 part(inputs, point * input_plane, input_plane),
-                weights,
+                tail(weights, point * shape.matrix_stride),
                 #[inline(always)]
                 |sum, _, row, column, lanes| simd.store(outputs, row * width + column, lanes, sum),
                 #[inline(always)]
                 |pass| {
-                    if shape.prefetch {
-                        simd.prefetch(activations, ahead + pass * pace)
+                    if shape.prefetch_images {
+                        simd.prefetch(activations, next_inputs + point % 6 * share + pass * pace)
                     }
                 },
             );
@@ -299,11 +302,11 @@ fn convolve_directly<S: Simd>(
     simd.enter(
         #[inline(always)]
         move || {
-            let first = column / shape.panel * shape.channels * shape.panel + column % shape.panel;
+            let first = shape.panels().start(column, 1);
             for (y, sums) in sums.iter_mut().enumerate() {
                 let mut line = [simd.float(0.0); 4];
                 for tap in 0..9 {
-                    let weights = tail(weights, (36 + tap) * shape.matrix_len() + first);
+                    let weights = tail(weights, (36 + tap) * shape.matrix_stride + first);
                     let pixels = tail(tile, (y + tap / 3) * shape.lines.stride + tap % 3 * shape.rows.stride);
                     for channel in 0..shape.channels {
                         let weight = simd.load(weights, channel * shape.panel, S::LANES);

@@ -49,6 +49,7 @@ impl Simd for Avx2 {
         less(a: F, b: F) -> I = _mm256_srli_epi32::<31>(_mm256_castps_si256(_mm256_cmp_ps::<_CMP_LT_OQ>(a, b)));
         less_equal(a: F, b: F) -> I = _mm256_srli_epi32::<31>(_mm256_castps_si256(_mm256_cmp_ps::<_CMP_LE_OQ>(a, b)));
         equal(a: F, b: F) -> I = _mm256_srli_epi32::<31>(_mm256_castps_si256(_mm256_cmp_ps::<_CMP_EQ_OQ>(a, b)));
+        has_nan(a: F) -> bool = _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, a)) != 0;
         truncate(a: F) -> I = _mm256_cvttps_epi32(a);
         to_float(a: I) -> F = _mm256_cvtepi32_ps(a);
 

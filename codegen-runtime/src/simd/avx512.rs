@@ -148,6 +148,7 @@ impl Simd for Avx512 {
         less(a: F, b: F) -> I = _mm512_maskz_set1_epi32(_mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b), 1);
         less_equal(a: F, b: F) -> I = _mm512_maskz_set1_epi32(_mm512_cmp_ps_mask::<_CMP_LE_OQ>(a, b), 1);
         equal(a: F, b: F) -> I = _mm512_maskz_set1_epi32(_mm512_cmp_ps_mask::<_CMP_EQ_OQ>(a, b), 1);
+        has_nan(a: F) -> bool = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, a) != 0;
         truncate(a: F) -> I = _mm512_cvttps_epi32(a);
         to_float(a: I) -> F = _mm512_cvtepi32_ps(a);
 

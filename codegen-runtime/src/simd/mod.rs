@@ -174,6 +174,11 @@ pub trait Simd: Copy {
     }
 
     #[inline(always)]
+    fn has_nan(self, a: Self::F) -> bool {
+        self.lanes(self.equal(a, a))[..Self::LANES].iter().fold(1, |all, lane| all & lane) == 0
+    }
+
+    #[inline(always)]
     fn floor(self, a: Self::F) -> Self::F {
         self.each_f32(a, a, |a, _| libm::floorf(a))
     }

@@ -74,6 +74,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         less(a: F, b: F) -> I = vreinterpretq_s32_u32(vshrq_n_u32::<31>(vcltq_f32(a, b)));
         less_equal(a: F, b: F) -> I = vreinterpretq_s32_u32(vshrq_n_u32::<31>(vcleq_f32(a, b)));
         equal(a: F, b: F) -> I = vreinterpretq_s32_u32(vshrq_n_u32::<31>(vceqq_f32(a, b)));
+        has_nan(a: F) -> bool = vmaxvq_f32(a).is_nan();
         truncate(a: F) -> I =
             vbslq_s32(vcltq_f32(a, vdupq_n_f32(-(i32::MIN as f32))), vcvtq_s32_f32(a), vdupq_n_s32(i32::MIN));
         to_float(a: I) -> F = vcvtq_f32_s32(a);

@@ -31,6 +31,7 @@ impl Simd for Sse2 {
         less(a: F, b: F) -> I = _mm_srli_epi32::<31>(_mm_castps_si128(_mm_cmplt_ps(a, b)));
         less_equal(a: F, b: F) -> I = _mm_srli_epi32::<31>(_mm_castps_si128(_mm_cmple_ps(a, b)));
         equal(a: F, b: F) -> I = _mm_srli_epi32::<31>(_mm_castps_si128(_mm_cmpeq_ps(a, b)));
+        has_nan(a: F) -> bool = _mm_movemask_ps(_mm_cmpunord_ps(a, a)) != 0;
         truncate(a: F) -> I = _mm_cvttps_epi32(a);
         to_float(a: I) -> F = _mm_cvtepi32_ps(a);
 

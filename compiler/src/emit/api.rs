@@ -2,8 +2,8 @@
 
 use super::{Api, Method, Slot, int};
 use crate::error::printable;
-use crate::ir::{DType, Port};
-use crate::plan::{Plan, Planned, STARTED_FLAG};
+use crate::ir::{DType, Function, Port};
+use crate::plan::{Plan, STARTED_FLAG};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
@@ -11,8 +11,8 @@ use quote::{format_ident, quote};
 pub fn emit(plan: &Plan, interface: &Api, name: &Ident) -> (TokenStream, Vec<Ident>) {
     let mut api =
         Writer { plan, name, has_state: interface.has_state, types: TokenStream::new(), exports: vec![name.clone()] };
-    let methods = plan.functions.iter().zip(&interface.methods).enumerate();
-    let methods: TokenStream = methods.map(|(index, (planned, method))| api.method(index, planned, method)).collect();
+    let methods = plan.program.functions.iter().zip(&interface.methods).enumerate();
+    let methods: TokenStream = methods.map(|(index, (function, method))| api.method(index, function, method)).collect();
     let (arena_bytes, weight_bytes, flag) = (int(plan.arena_bytes), int(plan.weights.len()), int(STARTED_FLAG));
     let reset = interface.has_state.then(|| {
         quote! {
@@ -165,15 +165,15 @@ impl Writer<'_> {
         slots.iter().map(constants).collect()
     }
 
-    fn method(&mut self, index: usize, planned: &Planned, method: &Method) -> TokenStream {
+    fn method(&mut self, index: usize, function: &Function, method: &Method) -> TokenStream {
         let Method { inputs, outputs, can_fail, .. } = method;
         let (stem, is_alone) = (method.name.trim_end_matches('_'), method.type_infix.is_empty());
         let prefix = method.prefix();
         let (input_type, _) = self.borrow_type(method, inputs, "Input", false);
         let (place_type, place_group) = self.borrow_type(method, inputs, "Input", true);
         let (output_type, output_group) = self.borrow_type(method, outputs, "Output", false);
-        let places = self.borrow(&planned.function.inputs, inputs, place_group.as_ref(), true);
-        let results = self.borrow(&planned.function.outputs, outputs, output_group.as_ref(), false);
+        let places = self.borrow(&function.inputs, inputs, place_group.as_ref(), true);
+        let results = self.borrow(&function.outputs, outputs, output_group.as_ref(), false);
         let constants = [("input", inputs), ("output", outputs)]
             .map(|(role, slots)| Self::constants(&format!("{prefix}{role}"), slots));
 

@@ -1,79 +1,73 @@
-//! The signature of a step's function, and its choice of instruction set.
+//! A step's function, and its choice of instruction set.
 
-use super::formula::Scope;
-use super::{element, int, node};
-use crate::ir::{Block, BufferId, DType, Number, operator_names};
-use crate::options::{Options, SimdLimit};
+use super::node::Body;
+use super::parameters::Signature;
+use super::scope::{Scope, value};
+use super::spelling::{Variables, element, int, variable};
+use crate::ir::{Number, operator_names};
+use crate::machine::Extension;
+use crate::options::Options;
+use crate::plan::Plan;
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-/// The part of a buffer that a step reaches.
-#[derive(Clone, Debug)]
-pub struct Parameter {
-    pub buffer: BufferId,
-    pub dtype: DType,
-    pub start: usize,
-    pub len: usize,
-    pub writes: bool,
-}
-
-/// A step's nodes with its parameters in the place of buffers, and the literals of each of its uses.
+/// What several steps share.
 pub struct Template {
-    pub nodes: Block,
-    pub parameters: Vec<Parameter>,
-    pub is_constant: Vec<bool>,
-    /// The count of the loop outside it, if it moves with that.
-    pub steps: Option<usize>,
+    /// That of its first use.
+    pub signature: Signature,
+    /// The numbers of each use.
     pub literals: Vec<Vec<Number>>,
 }
 
 impl Template {
-    pub fn function(&self, name: &Ident, varying: &[usize], options: &Options) -> TokenStream {
-        let role = |index: usize| {
-            if self.parameters[index].writes {
-                "y"
-            } else if self.is_constant[index] {
-                "w"
-            } else {
-                "x"
-            }
-        };
-        let buffers = Vec::from_iter((0..self.parameters.len()).map(|index| format_ident!("{}{index}", role(index))));
-        let (mut names, mut types) = (buffers.clone(), Vec::new());
-        for parameter in &self.parameters {
-            let (element, len, mutability) =
-                (element(parameter.dtype), int(parameter.len), parameter.writes.then(|| quote!(mut)));
-            types.push(quote!(&#mutability [#element; #len]));
+    /// `varying` are the literals that differ between its uses, and so are arguments.
+    pub fn function(&self, name: &Ident, varying: &[usize], plan: &Plan, options: &Options) -> TokenStream {
+        let Signature { nodes, parameters, counters } = &self.signature;
+        let mut names = Vec::new();
+        let mut types = Vec::new();
+        for (number, parameter) in parameters.iter().enumerate() {
+            let role = match parameter.writes {
+                true => "y",
+                false if plan.buffer(parameter.buffer).is_constant() => "w",
+                false => "x",
+            };
+            names.push(format_ident!("{role}{number}"));
+            let element = element(parameter.dtype);
+            let len = int(parameter.span.len());
+            types.push(if parameter.writes { quote!(&mut [#element; #len]) } else { quote!(&[#element; #len]) });
         }
+        let buffers = names.clone();
         for &slot in varying {
+            names.push(value("k", slot));
             let element = element(self.literals[0][slot].lane().dtype());
-            names.push(format_ident!("k{slot}"));
             types.push(quote!(#element));
         }
-        if self.steps.is_some() {
-            names.push(format_ident!("step"));
+        let mut bounds = Vec::new();
+        for &(counter, id) in counters {
+            let name = variable(id);
+            let last = int(counter.count - 1);
+            // The bound lets the optimiser drop the checks of what moves.
+            bounds.push(quote!(let #name = #name.min(#last);));
+            names.push(name);
             types.push(quote!(usize));
         }
-        let mut scope = Scope::new(&buffers);
-        let body = node::block(&mut scope, &self.nodes, &self.parameters, options);
-        // The bound lets the optimiser drop the checks of what moves.
-        let bound = self.steps.map(|steps| int(steps - 1)).map(|last| quote!(let step = step.min(#last);));
-        let body = quote!(#bound #body);
-        let origins = operator_names(&self.nodes);
-        let doc = (!origins.is_empty())
-            .then(|| format!(" {}", origins.join(", ").replace(['*', '`', '[', '<'], "_")))
-            .map(|doc| quote!(#[doc = #doc]));
-        let body = if scope.uses_vectors && options.simd != SimdLimit::Scalar && !options.target.is_small() {
+
+        let variables = Variables(counters.iter().map(|&(counter, id)| (id, counter.count)).collect());
+        let mut scope = Scope::new(&plan.machine, &buffers, variables);
+        let body = Body { parameters, unroll_budget: options.unroll_budget }.block(&mut scope, nodes);
+        let body = if scope.uses_vectors && plan.machine.lanes() > 1 {
             quote! {
                 #[inline(always)]
-                fn body<S: Simd>(simd: S, #(#names: #types),*) { #body }
+                fn body<S: Simd>(simd: S, #(#names: #types),*) { #(#bounds)* #body }
                 dispatch!(level, body(#(#names),*));
             }
-        } else if options.target.has_dsp() {
-            quote!(let simd = Dsp; #body)
+        } else if plan.machine.extension >= Extension::Dsp {
+            quote!(let simd = Dsp; #(#bounds)* #body)
         } else {
-            quote!(let simd = Scalar; #body)
+            quote!(let simd = Scalar; #(#bounds)* #body)
         };
+        let operators = operator_names(nodes).join(", ").replace(['*', '`', '[', '<'], "_");
+        let doc = (!operators.is_empty()).then(|| format!(" {operators}")).map(|doc| quote!(#[doc = #doc]));
         quote!(#doc #[inline(never)] fn #name(level: Level, #(#names: #types),*) { #body })
     }
 }

@@ -1,23 +1,25 @@
 //! Rust source from a plan. It contains no `unsafe`, and no text from the model outside string literals.
 
 mod api;
-mod formula;
+mod bands;
+mod calls;
 mod function;
-mod kernel;
-mod loops;
+mod library;
 mod names;
 mod node;
-mod step;
-mod tasks;
+mod parameters;
+mod scope;
+mod spelling;
 mod weights;
 
 pub use names::{Api, Method, Slot, camel_case, snake_case};
+pub use scope::{Scope, value};
+pub use spelling::{int, literal, spelled};
 
 use crate::error::Result;
-use crate::ir::DType;
 use crate::options::Options;
 use crate::plan::Plan;
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 /// How generated code fits into its surroundings.
@@ -44,31 +46,20 @@ impl Context {
     }
 }
 
-fn int(value: usize) -> Literal {
-    Literal::usize_unsuffixed(value)
-}
-
-/// The type of an element in the arena.
-fn element(dtype: DType) -> Ident {
-    match dtype {
-        DType::Bool => format_ident!("u8"),
-        DType::F16 => format_ident!("F16"),
-        _ => format_ident!("{dtype}"),
-    }
-}
-
 /// The generated items.
 pub fn tokens(plan: &Plan, interface: &Api, options: &Options, context: &Context) -> TokenStream {
-    let (blocks, mut functions) = (weights::Blocks::new(plan), TokenStream::new());
-    let custom = tasks::emit(plan, &blocks, options, &mut |function| functions.extend(function));
+    let blocks = weights::Blocks::new(plan);
+    let mut functions = TokenStream::new();
+    let custom = calls::emit(plan, &blocks, options, &mut |function| functions.extend(function));
     surround(plan, interface, context, &blocks, functions, custom)
 }
 
 /// The same, formatted for reading. That goes function by function, because a syntax tree is 50 times its text.
 pub fn source(plan: &Plan, interface: &Api, options: &Options, context: &Context) -> syn::Result<String> {
     let format = |items: TokenStream| syn::parse2(items).map(|file| prettyplease::unparse(&file));
-    let (blocks, mut functions) = (weights::Blocks::new(plan), Vec::new());
-    let custom = tasks::emit(plan, &blocks, options, &mut |function| functions.push(format(function)));
+    let blocks = weights::Blocks::new(plan);
+    let mut functions = Vec::new();
+    let custom = calls::emit(plan, &blocks, options, &mut |function| functions.push(format(function)));
     let frame = format(surround(
         plan,
         interface,
@@ -98,8 +89,8 @@ fn surround(
     let Context { name, visibility, runtime, weights } = context;
     let module = format_ident!("{}_model", names::snake_case(&name.to_string()));
     let (api, exports) = api::emit(plan, interface, name);
-
-    let (arena_bytes, weights) = (int(plan.arena_bytes), blocks.emit(weights));
+    let arena_bytes = int(plan.arena_bytes);
+    let weights = blocks.emit(weights);
     quote! {
         #[allow(unused_imports)]
         #visibility use #module::{#(#exports),*};

@@ -138,7 +138,7 @@ fn slots(ports: &[Port], fallback: &str) -> Vec<Slot> {
 /// Beside a signature `a`, the constants of `a_input` could have the names of those of `a`'s inputs.
 fn unambiguous(signature: &str, plan: &Plan) -> String {
     let name = snake_case(signature);
-    let is_signature = |stem: &str| plan.functions.iter().any(|other| snake_case(&other.function.name) == stem);
+    let is_signature = |stem: &str| plan.program.functions.iter().any(|other| snake_case(&other.name) == stem);
     let clashes = |role: &&str| name.match_indices(role).any(|(at, _)| is_signature(&name[..at]));
     ["_input", "_output"].into_iter().filter(clashes).fold(name.clone(), |name, role| name.replace(role, &role[1..]))
 }
@@ -153,8 +153,8 @@ impl Api {
             numbers: HashMap::new(),
             suffixes: &["", "in_place", "from_start", "input_mut", "inputs_mut"],
         };
-        let methods = plan.functions.iter().map(|planned| {
-            let (function, is_alone) = (&planned.function, plan.functions.len() == 1);
+        let methods = plan.program.functions.iter().map(|function| {
+            let is_alone = plan.program.functions.len() == 1;
             let name = if is_alone {
                 if has_state { "step" } else { "predict" }.to_owned()
             } else {
@@ -166,7 +166,7 @@ impl Api {
                 name,
                 inputs: slots(&function.inputs, "input"),
                 outputs: slots(&function.outputs, "output"),
-                can_fail: planned.can_fail,
+                can_fail: function.can_fail(),
             }
         });
         Self { has_state, methods: methods.collect() }

@@ -1,73 +1,77 @@
-//! The body of a step: kernel calls, loops of formulas, and inlined recurrent loops.
+//! The body of a step: calls of kernels, and inlined recurrent loops.
 
-use super::formula::{Scope, literal};
-use super::function::Parameter;
-use super::{int, kernel, loops};
-use crate::ir::{BufferId, Callee, Compute, Kind, Node, Number, Source, View};
-use crate::options::Options;
+use super::parameters::Parameter;
+use super::scope::Scope;
+use super::spelling::{int, literal, variable};
+use crate::ir::{BufferId, Callee, Compute, Kind, Loop, Node, Number, View};
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use tflite_aot_runtime::kernels::Detection;
 
 /// A loop works on local copies of buffers up to this size, which lets them live in registers.
 const LARGEST_LOCAL_BYTES: usize = 512;
+/// A pass with more multiply-accumulates gains nothing from unrolling.
+const MOST_UNROLLED_MACS: u64 = 1024;
 
-pub fn block(scope: &mut Scope, nodes: &[Node], parameters: &[Parameter], options: &Options) -> TokenStream {
-    let node = |node: &Node| match &node.kind {
-        Kind::Compute(compute) => match &compute.source {
-            Some(Source::Packed(packed)) => kernel::emit(scope, compute, packed, options.target),
-            _ => loops::emit(scope, compute, options.target.lanes()),
-        },
-        Kind::Call { function, inputs, outputs } => call(scope, function, inputs, outputs),
-        Kind::Repeat { count, body } => {
-            let terms: usize = body
-                .iter()
-                .filter_map(Node::compute)
-                .flat_map(Compute::formulas)
-                .map(|formula| formula.terms.len())
-                .sum();
-            let is_small = !options.target.is_small() && body.iter().map(Node::macs).sum::<u64>() <= 1024;
-            let most = if is_small { options.unroll_budget / terms.max(1) } else { 1 };
-            let copies = (1..=most.min(*count)).rev().find(|copies| count.is_multiple_of(*copies)).unwrap_or(1);
-            // Locals would take stack on top of the arena.
-            let carried = if options.target.is_small() { &[] } else { parameters };
-            repeat(scope, *count, copies, carried, |scope| block(scope, body, parameters, options))
-        }
-        Kind::Require { .. } | Kind::While { .. } | Kind::If { .. } => {
-            unreachable!("the schedule keeps these out of steps")
-        }
-    };
-    nodes.iter().map(node).collect()
+pub struct Body<'a> {
+    pub parameters: &'a [Parameter],
+    pub unroll_budget: usize,
 }
 
-fn repeat(
-    scope: &mut Scope,
-    count: usize,
-    copies: usize,
-    parameters: &[Parameter],
-    body: impl FnOnce(&mut Scope) -> TokenStream,
-) -> TokenStream {
-    let is_local =
-        |parameter: &Parameter| parameter.writes && parameter.len * parameter.dtype.size() <= LARGEST_LOCAL_BYTES;
-    let locals = (0..parameters.len()).filter(|&index| is_local(&parameters[index]));
-    let locals = Vec::from_iter(
-        locals.map(|index| scope.buffer(&View::row_major(BufferId(index), parameters[index].dtype, &[]))),
-    );
-    let (body, passes, width, positions) = (body(scope), int(count / copies), int(copies), (0..copies).map(int));
-    let (numbers, passes) = (
-        Vec::from_iter((0..locals.len()).map(syn::Index::from)),
-        match copies {
-            1 => quote!(for step in 0..#passes { #body }),
-            _ => quote!(for pass in 0..#passes { #({ let step = pass * #width + #positions; #body })* }),
-        },
-    );
-    quote! {
-        let mut locals = (#(Aligned(*#locals),)*);
-        {
-            #(let #locals = &mut locals.#numbers.0;)*
-            #passes
+impl Body<'_> {
+    pub fn block(&self, scope: &mut Scope, nodes: &[Node]) -> TokenStream {
+        let node = |node: &Node| match &node.kind {
+            Kind::Compute(compute @ Compute { kernel: Some(kernel), .. }) => kernel.call(compute, scope),
+            Kind::Call { function, inputs, outputs } => call(scope, function, inputs, outputs),
+            Kind::Repeat { head, body } => self.repeat(scope, *head, body),
+            _ => unreachable!("a step holds only work, and all of that has a kernel"),
+        };
+        nodes.iter().map(node).collect()
+    }
+
+    /// How many passes to write out in each round of a loop.
+    fn copies(&self, count: usize, body: &[Node]) -> usize {
+        let formulas = body.iter().filter_map(Node::compute).flat_map(Compute::formulas);
+        let terms: usize = formulas.map(|formula| formula.terms.len()).sum();
+        let is_small = body.iter().map(Node::macs).sum::<u64>() <= MOST_UNROLLED_MACS;
+        let most = if is_small { self.unroll_budget / terms.max(1) } else { 1 };
+        (1..=most.min(count)).rev().find(|&copies| count.is_multiple_of(copies)).unwrap_or(1)
+    }
+
+    fn repeat(&self, scope: &mut Scope, head: Loop, nodes: &[Node]) -> TokenStream {
+        scope.variables.0.insert(head.id, head.count);
+        let body = self.block(scope, nodes);
+        let pass = variable(head.id);
+        // Copies cost flash, and locals would take stack on top of the arena.
+        let saves_memory = scope.machine.is_microcontroller();
+        let copies = if saves_memory { 1 } else { self.copies(head.count, nodes) };
+        let rounds = int(head.count / copies);
+        let passes = if copies == 1 {
+            quote!(for #pass in 0..#rounds { #body })
+        } else {
+            let width = int(copies);
+            let positions = (0..copies).map(int);
+            quote!(for round in 0..#rounds { #({ let #pass = round * #width + #positions; #body })* })
+        };
+
+        let is_small = |parameter: &Parameter| parameter.span.len() * parameter.dtype.size() <= LARGEST_LOCAL_BYTES;
+        let local = self
+            .parameters
+            .iter()
+            .enumerate()
+            .filter(|(_, parameter)| !saves_memory && parameter.writes && is_small(parameter));
+        let locals = Vec::from_iter(
+            local.map(|(number, parameter)| scope.buffer(&View::row_major(BufferId(number), parameter.dtype, &[]))),
+        );
+        let numbers = Vec::from_iter((0..locals.len()).map(syn::Index::from));
+        quote! {
+            let mut locals = (#(Aligned(*#locals),)*);
+            {
+                #(let #locals = &mut locals.#numbers.0;)*
+                #passes
+            }
+            #(*#locals = locals.#numbers.0;)*
         }
-        #(*#locals = locals.#numbers.0;)*
     }
 }
 
@@ -77,21 +81,24 @@ fn call(scope: &mut Scope, function: &Callee, inputs: &[View], outputs: &[View])
         if view.len() == 0 {
             return quote!(&#mutability []);
         }
-        let (buffer, at, len) = (scope.buffer(view), scope.position(view, false), int(view.len()));
+        let (buffer, at) = scope.locate(view);
+        let len = int(view.len());
         quote!(&#mutability #buffer[#at..][..#len])
     };
-    let tensors =
-        inputs.iter().map(|view| slice(view, None)).chain(outputs.iter().map(|view| slice(view, Some(quote!(mut)))));
+    let inputs = inputs.iter().map(|view| slice(view, None));
+    let tensors = inputs.chain(outputs.iter().map(|view| slice(view, Some(quote!(mut)))));
     match function {
         Callee::TopK { k } => quote!(top_k(#k, #(#tensors),*);),
         Callee::NonMaxSuppression => quote!(non_max_suppression(#(#tensors),*);),
+        Callee::Slide { by } => quote!(slide(#by, #(#tensors),*);),
         Callee::Detect(Detection { classes, max_per_class, min_score, max_overlap }) => {
             let [min_score, max_overlap] = [min_score, max_overlap].map(|value| literal(Number::F32(*value)));
             let options = quote!(Detection { classes: #classes, max_per_class: #max_per_class, min_score: #min_score, max_overlap: #max_overlap });
             quote!(detect(#options, #(#tensors),*);)
         }
         Callee::Custom { path, options } => {
-            let (function, options) = (path.parse::<TokenStream>().unwrap_or_default(), Literal::byte_string(options));
+            let function = path.parse::<TokenStream>().unwrap_or_default();
+            let options = Literal::byte_string(options);
             quote!(#function(#options, #(#tensors),*);)
         }
     }

@@ -17,7 +17,7 @@ pub struct Blocks<'a> {
 
 impl<'a> Blocks<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        let constants = plan.offsets.iter().filter(|(id, _)| plan.buffers[id.0].data.is_some());
+        let constants = plan.offsets.iter().filter(|(id, _)| plan.buffer(**id).is_constant());
         let mut offsets = Vec::from_iter(constants.map(|(_, &offset)| offset).filter(|offset| offset % 64 == 0));
         offsets.sort_unstable();
         let mut starts = vec![0];
@@ -44,7 +44,9 @@ impl<'a> Blocks<'a> {
     pub fn emit(&self, bytes: &TokenStream) -> TokenStream {
         let ends = self.starts[1..].iter().copied().chain([self.plan.weights.len()]);
         let statics = self.starts.iter().zip(ends).enumerate().map(|(block, (&start, end))| {
-            let (name, start, len) = (format_ident!("WEIGHTS_{block}"), int(start), int(end - start));
+            let name = format_ident!("WEIGHTS_{block}");
+            let len = int(end - start);
+            let start = int(start);
             quote!(static #name: Aligned<[u8; #len]> = Aligned(*WEIGHTS.split_at(#start).1.first_chunk().unwrap());)
         });
         quote!(const WEIGHTS: &[u8] = #bytes; #(#statics)*)

@@ -2,14 +2,14 @@
 
 use super::graph::Numbering;
 use crate::compiled::Compiled;
-use crate::ir::{BufferId, Node};
-use crate::plan::{self, Plan, Task};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use crate::ir::{BufferId, Kind, Node};
+use crate::plan::{Life, Plan};
+use std::collections::{BTreeSet, HashMap};
 
 /// Of a tensor that is written in pieces, readers list no more steps than this, which keeps the work linear.
 const MOST_PIECES: usize = 128;
 
-/// One call of a generated function.
+/// One use of a generated function.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Step {
@@ -17,8 +17,10 @@ pub struct Step {
     pub operators: Vec<usize>,
     /// The earlier steps whose results it reads.
     pub reads: Vec<usize>,
-    /// The shape that it loops over.
+    /// The shape that it loops over. For a step that runs in strips, that of one strip.
     pub dims: Vec<usize>,
+    /// How often one call of the model runs it.
+    pub runs: u64,
     /// Its multiply-accumulates in one call of the model.
     pub macs: u64,
     /// The size of the constants that it reads.
@@ -43,31 +45,23 @@ pub struct Allocation {
     pub last: usize,
 }
 
-struct Walk<'a> {
-    plan: &'a Plan,
-    numbering: &'a Numbering,
-    steps: Vec<Step>,
-    spans: BTreeMap<BufferId, (usize, usize)>,
-    writers: HashMap<BufferId, Vec<usize>>,
-    /// The first and the last step of each loop, inner ones first.
-    loops: Vec<(usize, usize)>,
-}
-
 pub fn of(compiled: &Compiled, numbering: &Numbering) -> (Vec<Step>, Vec<Allocation>) {
     let plan = &compiled.plan;
-    let (steps, spans, writers, loops) = Default::default();
-    let (mut walk, mut allocations) = (Walk { plan, numbering, steps, spans, writers, loops }, Vec::new());
-    for planned in &plan.functions {
-        let first = walk.steps.len();
-        planned.tasks.iter().for_each(|task| walk.task(task));
-        for port in &planned.function.inputs {
-            // An input that no step reads is overwritten at once.
-            walk.spans.entry(port.view.buffer).and_modify(|span| span.0 = first);
-        }
+    let mut walk = Walk { plan, numbering, steps: Vec::new(), writers: HashMap::new() };
+    let mut allocations = Vec::new();
+    for (function, lives) in plan.program.functions.iter().zip(&plan.lives) {
+        let first_step = walk.steps.len();
+        walk.writers.clear();
+        function.body.iter().for_each(|node| node.walk(&mut |node| walk.visit(node)));
+        let allocation = |life: &Life| Allocation {
+            offset: plan.offsets[&life.buffer],
+            bytes: life.bytes,
+            first: first_step + life.first,
+            last: first_step + life.last,
+        };
         // A signature without steps has no time in which to hold anything.
-        let last = walk.steps.len().checked_sub(1).filter(|&last| last >= first);
-        planned.function.outputs.iter().for_each(|port| walk.touch(port.view.buffer, last.unwrap_or(first)));
-        allocations.extend(walk.allocations().into_iter().filter(|_| last.is_some()));
+        let has_steps = walk.steps.len() > first_step;
+        allocations.extend(lives.iter().filter(|life| has_steps && life.bytes > 0).map(allocation));
     }
     let mut changes = vec![0_isize; walk.steps.len() + 1];
     for allocation in &allocations {
@@ -75,55 +69,40 @@ pub fn of(compiled: &Compiled, numbering: &Numbering) -> (Vec<Step>, Vec<Allocat
         changes[allocation.last + 1] -= allocation.bytes as isize;
     }
     let mut live_bytes = plan.state_bytes;
-    for ((step, report), change) in walk.steps.iter_mut().zip(compiled.report().steps).zip(changes) {
+    let complete = |((step, report), change): ((Step, crate::StepReport), isize)| {
         live_bytes = live_bytes.saturating_add_signed(change);
-        (step.dims, step.macs, step.live_bytes) = (report.dims, report.macs, live_bytes);
-    }
-    (walk.steps, allocations)
+        Step { dims: report.dims, runs: report.runs, macs: report.macs, live_bytes, ..step }
+    };
+    (walk.steps.into_iter().zip(compiled.report().steps).zip(changes).map(complete).collect(), allocations)
+}
+
+struct Walk<'a> {
+    plan: &'a Plan,
+    numbering: &'a Numbering,
+    steps: Vec<Step>,
+    /// The steps that wrote what each buffer holds.
+    writers: HashMap<BufferId, Vec<usize>>,
 }
 
 impl Walk<'_> {
-    fn touch(&mut self, buffer: BufferId, now: usize) {
-        self.spans.entry(buffer).or_insert((now, now)).1 = now;
-    }
-
-    fn task(&mut self, task: &Task) {
-        let first = self.steps.len();
-        match task {
-            Task::Step(step) => self.step(step),
-            Task::Require { condition, .. } | Task::If { condition, .. } => {
-                self.spans.entry(condition.buffer).and_modify(|span| span.1 = first - 1);
-            }
-            _ => {}
+    fn visit(&mut self, node: &Node) {
+        if !matches!(node.kind, Kind::Step { .. }) {
+            return;
         }
-        task.children().for_each(|child| self.task(child));
-        if matches!(task, Task::Repeat { .. } | Task::While { .. }) && self.steps.len() > first {
-            self.loops.push((first, self.steps.len() - 1));
-        }
-    }
-
-    fn origins(&self, node: &Node, operators: &mut BTreeSet<usize>) {
-        operators.extend(node.origins.iter().map(|origin| self.numbering.operator(origin.place)));
-        node.blocks().into_iter().flatten().for_each(|inner| self.origins(inner, operators));
-    }
-
-    fn step(&mut self, planned: &plan::Step) {
-        let (now, mut step) = (self.steps.len(), Step::default());
-        let (mut operators, mut read, mut written) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        planned.nodes.iter().for_each(|node| self.origins(node, &mut operators));
-        planned.visit(&mut |view, usage, _| {
-            if usage.writes { &mut written } else { &mut read }.insert(view.buffer);
+        let mut operators = BTreeSet::new();
+        node.walk(&mut |node| {
+            operators.extend(node.origins.iter().map(|origin| self.numbering.operator(origin.place)))
         });
-        let reads = BTreeSet::from_iter(
-            read.iter()
-                .filter_map(|buffer| self.writers.get(buffer))
-                .flat_map(|writers| writers.iter().rev().take(MOST_PIECES)),
-        );
-        (step.operators, step.reads) = (operators.into_iter().collect(), reads.into_iter().copied().collect());
+        let mut read = BTreeSet::new();
+        let mut written = BTreeSet::new();
+        node.visit(&mut |view, usage| _ = if usage.writes { &mut written } else { &mut read }.insert(view.buffer));
+        let writers = read.iter().filter_map(|buffer| self.writers.get(buffer));
+        let reads = BTreeSet::from_iter(writers.flat_map(|writers| writers.iter().rev().take(MOST_PIECES)).copied());
+        let mut step = Step { operators: Vec::from_iter(operators), reads: Vec::from_iter(reads), ..Step::default() };
         for &id in read.union(&written) {
-            let buffer = &self.plan.buffers[id.0];
-            *if buffer.data.is_some() { &mut step.weight_bytes } else { &mut step.touched_bytes } += buffer.bytes;
-            self.touch(id, now);
+            let total =
+                if self.plan.buffer(id).is_constant() { &mut step.weight_bytes } else { &mut step.touched_bytes };
+            *total += self.plan.place(id).len();
         }
         for buffer in written {
             // Work in place replaces the contents. Otherwise the step adds a piece.
@@ -131,27 +110,8 @@ impl Walk<'_> {
             if read.contains(&buffer) {
                 writers.clear();
             }
-            writers.push(now);
+            writers.push(self.steps.len());
         }
         self.steps.push(step);
-    }
-
-    /// Ends a signature.
-    fn allocations(&mut self) -> Vec<Allocation> {
-        self.writers.clear();
-        let (loops, plan) = (std::mem::take(&mut self.loops), self.plan);
-        let allocation = |(id, mut span): (BufferId, (usize, usize))| {
-            let buffer = &plan.buffers[id.0];
-            for &(start, end) in &loops {
-                // What enters or leaves a loop is held for all of it.
-                if span.0 <= end && start <= span.1 && (span.0 < start || end < span.1) {
-                    span = (span.0.min(start), span.1.max(end));
-                }
-            }
-            let offset =
-                *plan.offsets.get(&id).filter(|_| buffer.data.is_none() && !buffer.state && buffer.bytes > 0)?;
-            Some(Allocation { offset, bytes: buffer.bytes, first: span.0, last: span.1 })
-        };
-        std::mem::take(&mut self.spans).into_iter().filter_map(allocation).collect()
     }
 }

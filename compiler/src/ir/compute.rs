@@ -1,5 +1,6 @@
-use super::{Access, Few, Formula, Op, Term, Use, View};
-use tflite_aot_runtime::kernels::{Axis, Depthwise, Matmul, Winograd};
+use super::{Access, DType, Few, Formula, Lane, Number, Op, Term, Use, View};
+use crate::kernels::Kernel;
+use std::rc::Rc;
 
 /// For each position in `dims`: an optional sum or other reduction, a formula, and stores of its results.
 ///
@@ -10,6 +11,8 @@ pub struct Compute {
     pub source: Option<Source>,
     pub formula: Formula,
     pub stores: Vec<Store>,
+    /// How it is run, once that is chosen. From then on its axes may be cut, but not reordered, split or merged.
+    pub kernel: Option<Rc<dyn Kernel>>,
 }
 
 #[derive(Clone, Debug)]
@@ -20,83 +23,88 @@ pub struct Store {
 
 #[derive(Clone, Debug)]
 pub enum Source {
-    /// Combines a term over the window. Pooling is this with overlapping views.
-    Reduce { op: Op, window: Vec<usize>, formula: Formula, term: usize },
-    /// The sum of `a * b` over the window: every matrix product and convolution. The last of `dims` is the output
-    /// channel. Elements of `a` count with the target's `activation_offset`.
-    Product { a: View, b: View },
-    /// A product after a kernel was chosen and its weights were packed.
-    Packed(Box<Packed>),
+    Reduce(Reduction),
+    Product(Box<Product>),
 }
 
-/// The last three of the node's `dims` are the kernel's lines, rows and columns.
+/// Combines a term over a window. Pooling is this with overlapping views.
 #[derive(Clone, Debug)]
-pub struct Packed {
-    pub kernel: Kernel,
-    /// The terms of a sum that share a lane.
-    pub group: usize,
-    pub tiles: Tiles,
-    /// The axes before the kernel's three, and then all elements that one call of the kernel reaches.
-    pub a: View,
-    pub b: View,
+pub struct Reduction {
+    pub op: Op,
+    pub window: Vec<usize>,
+    pub formula: Formula,
+    pub term: usize,
+}
+
+/// The sum of `activations * weights` over a window: every matrix product and convolution.
+/// The last of the node's axes is the output channel.
+#[derive(Clone, Debug)]
+pub struct Product {
+    pub activations: View,
+    /// Once a kernel has packed them, one axis stands for the whole window.
+    pub weights: View,
+    /// What the kernel adds to each activation, to suit its instructions.
+    pub activation_offset: i32,
+    /// The elements past the last of the activations that the kernel loads and ignores.
+    pub activation_overread: usize,
+    /// The same for the weights.
+    pub weight_overread: usize,
     /// Working memory for the kernel.
     pub scratch: Option<View>,
-    /// The terms of each sum, not counting padding.
+    /// The terms of each sum, not counting those that a kernel adds.
     pub depth: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Kernel {
-    Matmul(Matmul),
-    Depthwise(Depthwise),
-    Winograd(Winograd),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Tiles {
-    /// For wide and for narrow instruction sets.
-    Generic([Tile; 2]),
-    /// With the hand-written loop for Cortex-M.
-    Dsp { tile: Tile, paired: bool },
-    /// For the kernel of its own that Helium has.
-    Helium(Tile),
-}
-
-impl Tiles {
-    pub fn most_rows(self) -> usize {
-        match self {
-            Self::Generic([wide, narrow]) => wide.rows.max(narrow.rows),
-            Self::Dsp { tile, .. } | Self::Helium(tile) => tile.rows,
+impl Product {
+    /// The two views have equal dimensions, of which the first `rank` are not summed over.
+    pub fn new(activations: View, weights: View, rank: usize) -> Self {
+        let depth = activations.dims[rank..].iter().product();
+        Self {
+            activations,
+            weights,
+            activation_offset: 0,
+            activation_overread: 0,
+            weight_overread: 0,
+            scratch: None,
+            depth,
         }
     }
-}
 
-impl Kernel {
-    pub fn lines_and_rows(&mut self) -> [&mut Axis; 2] {
-        match self {
-            Self::Matmul(Matmul { lines, rows, .. })
-            | Self::Depthwise(Depthwise { lines, rows, .. })
-            | Self::Winograd(Winograd { lines, rows, .. }) => [lines, rows],
+    /// The same sums as a reduction. The weights must not be packed.
+    pub fn to_reduction(&self, rank: usize) -> Reduction {
+        let mut formula = Formula::default();
+        let mut activation = formula.push(Term::Load(self.activations.clone().into()));
+        let mut weight = formula.push(Term::Load(self.weights.clone().into()));
+        let mut apply = |op: Op, operands: &[usize]| formula.push(Term::Apply(op, operands.into()));
+        let lane = self.activations.dtype.lane();
+        match self.weights.dtype {
+            DType::F16 => weight = apply(Op::DecodeF16, &[weight]),
+            dtype if dtype.lane() != lane => weight = apply(Op::ToFloat, &[weight]),
+            _ => {}
         }
+        if lane == Lane::I32 && self.activation_offset != 0 {
+            let offset = formula.push(Term::Literal(Number::I32(self.activation_offset)));
+            activation = formula.push(Term::Apply(Op::AddI32, [activation, offset][..].into()));
+        }
+        let term = formula.push(Term::Apply(Op::of(Op::MUL, lane), [activation, weight][..].into()));
+        Reduction { op: Op::of(Op::ADD, lane), window: self.activations.dims[rank..].to_vec(), formula, term }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tile {
-    pub rows: usize,
-    pub vectors: usize,
-    pub chains: usize,
 }
 
 impl Compute {
     /// Stores the source's result as it is.
     pub fn of_source(source: Source, to: View) -> Self {
         let formula = Formula { terms: vec![Term::Accumulator(to.dtype.lane())] };
-        Self { dims: to.dims.clone(), source: Some(source), formula, stores: vec![Store { to: to.into(), term: 0 }] }
+        let dims = to.dims.clone();
+        Self { dims, source: Some(source), formula, stores: vec![Store { to: to.into(), term: 0 }], kernel: None }
     }
 
     pub fn len(&self) -> usize {
         self.dims.iter().product()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.dims.len()
     }
 
     /// The source and the destination, if it does nothing but copy.
@@ -109,18 +117,38 @@ impl Compute {
         }
     }
 
-    pub fn is_product(&self) -> bool {
-        matches!(self.source, Some(Source::Product { .. } | Source::Packed(_)))
+    pub fn product(&self) -> Option<&Product> {
+        if let Some(Source::Product(product)) = &self.source { Some(product) } else { None }
+    }
+
+    pub fn product_mut(&mut self) -> Option<&mut Product> {
+        if let Some(Source::Product(product)) = &mut self.source { Some(product) } else { None }
+    }
+
+    pub fn reduction(&self) -> Option<&Reduction> {
+        if let Some(Source::Reduce(reduction)) = &self.source { Some(reduction) } else { None }
     }
 
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
-        let inner = if let Some(Source::Reduce { formula, .. }) = &self.source { Some(formula) } else { None };
-        inner.into_iter().chain([&self.formula])
+        self.reduction().map(|reduction| &reduction.formula).into_iter().chain([&self.formula])
     }
 
     pub fn formulas_mut(&mut self) -> impl Iterator<Item = &mut Formula> {
-        let inner = if let Some(Source::Reduce { formula, .. }) = &mut self.source { Some(formula) } else { None };
-        inner.into_iter().chain([&mut self.formula])
+        let inner = if let Some(Source::Reduce(reduction)) = &mut self.source { Some(reduction) } else { None };
+        inner.map(|reduction| &mut reduction.formula).into_iter().chain([&mut self.formula])
+    }
+
+    /// Lets `change` rewrite each formula, along with the numbers of the terms that are its results.
+    pub fn change_formulas(&mut self, mut change: impl FnMut(&mut Formula, Vec<&mut usize>)) {
+        change(&mut self.formula, self.stores.iter_mut().map(|store| &mut store.term).collect());
+        if let Some(Source::Reduce(reduction)) = &mut self.source {
+            change(&mut reduction.formula, vec![&mut reduction.term]);
+        }
+    }
+
+    /// What the formula loads and stores.
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.formula.loads().chain(self.stores.iter().map(|store| &store.to))
     }
 
     pub fn is_wide(&self) -> bool {
@@ -128,30 +156,21 @@ impl Compute {
     }
 
     pub fn macs(&self) -> u64 {
-        match &self.source {
-            Some(Source::Product { a, .. }) => a.len() as u64,
-            Some(Source::Packed(packed)) => self.len() as u64 * packed.depth as u64,
-            _ => 0,
-        }
+        self.product().map_or(0, |product| self.len() as u64 * product.depth as u64)
     }
 
     pub fn visit<'a>(&'a self, visit: &mut dyn FnMut(&'a View, Use)) {
-        match &self.source {
-            Some(Source::Product { a, b }) => [a, b].into_iter().for_each(|view| visit(view, Use::READ)),
-            Some(Source::Packed(packed)) => {
-                [&packed.a, &packed.b].into_iter().for_each(|view| visit(view, Use::READ));
-                packed.scratch.iter().for_each(|view| visit(view, Use::WRITE));
-            }
-            _ => {}
+        if let Some(product) = self.product() {
+            visit(&product.activations, Use { overread: product.activation_overread, ..Use::READ });
+            visit(&product.weights, Use { overread: product.weight_overread, ..Use::READ });
+            product.scratch.iter().for_each(|view| visit(view, Use::WRITE));
         }
         self.formulas().for_each(|formula| formula.visit(visit));
         self.stores.iter().for_each(|store| store.to.visit(true, visit));
     }
 
     pub fn visit_mut(&mut self, visit: &mut dyn FnMut(&mut View)) {
-        if let Some(Source::Packed(packed)) = &mut self.source {
-            [&mut packed.a, &mut packed.b].into_iter().chain(&mut packed.scratch).for_each(&mut *visit);
-        }
+        self.product_mut().into_iter().flat_map(|product| &mut product.scratch).for_each(&mut *visit);
         self.formulas_mut().flat_map(Formula::tables_mut).for_each(&mut *visit);
         self.views_mut().into_iter().for_each(visit);
     }
@@ -161,9 +180,9 @@ impl Compute {
         let accesses = self.stores.iter_mut().map(|store| &mut store.to).chain(self.formula.loads_mut());
         let mut views: Vec<_> = accesses.flat_map(Access::views_mut).collect();
         match &mut self.source {
-            Some(Source::Product { a, b }) => views.extend([a, b]),
-            Some(Source::Reduce { formula, .. }) => views.extend(formula.loads_mut().flat_map(Access::views_mut)),
-            _ => {}
+            Some(Source::Product(product)) => views.extend([&mut product.activations, &mut product.weights]),
+            Some(Source::Reduce(reduction)) => views.extend(reduction.formula.loads_mut().flat_map(Access::views_mut)),
+            None => {}
         }
         views
     }
@@ -172,6 +191,13 @@ impl Compute {
     pub fn rearrange(&mut self, change: impl Fn(&View) -> View) {
         self.views_mut().into_iter().for_each(|view| *view = change(view));
         self.dims = self.stores[0].to.view.dims.clone();
+    }
+
+    /// The same work for `len` positions along `axis`.
+    pub fn slice(&self, axis: usize, start: usize, len: usize) -> Self {
+        let mut part = self.clone();
+        part.rearrange(|view| view.slice(axis, start, len));
+        part
     }
 
     /// Puts the axes in `order` first, merged where every view allows, and leaves the others after them as they are.
@@ -187,9 +213,6 @@ impl Compute {
     }
 
     pub fn tidy(&mut self) {
-        self.formula.tidy(self.stores.iter_mut().map(|store| &mut store.term).collect());
-        if let Some(Source::Reduce { formula, term, .. }) = &mut self.source {
-            formula.tidy(vec![term]);
-        }
+        self.change_formulas(Formula::tidy);
     }
 }

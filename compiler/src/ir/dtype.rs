@@ -81,6 +81,11 @@ impl DType {
         }
     }
 
+    /// Whether `data` has an element at `index`.
+    pub(crate) fn holds(self, data: &[u8], index: isize) -> bool {
+        index >= 0 && (index as usize) < data.len() / self.size()
+    }
+
     pub(crate) fn read(self, data: &[u8], index: usize) -> Number {
         let bytes = &data[index * self.size()..][..self.size()];
         match self {

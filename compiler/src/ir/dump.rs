@@ -1,13 +1,29 @@
 //! The program as text, for people who work on the compiler or want to see what it did.
 
-use super::{Access, Block, Compute, Formula, Kind, Program, Source, Term, View};
+use super::{Access, Block, Compute, Counter, Formula, Kind, LoopId, Node, Program, Purpose, Source, Term, View};
 use std::fmt::{self, Display, Formatter};
+
+impl Display for LoopId {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "t{}", self.0)
+    }
+}
+
+impl Display for Counter {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self { of, lead: 0, period: 1, count } => write!(f, "({of}%{count})"),
+            Self { of, lead, period, count } => write!(f, "(({of}+{lead})/{period}%{count})"),
+        }
+    }
+}
 
 impl Display for View {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}#{}+{}", self.dtype, self.buffer.0, self.offset)?;
+        self.moves.iter().try_for_each(|(counter, stride)| write!(f, "{stride:+}*{counter}"))?;
         let axes: Vec<_> = self.axes().map(|(len, stride)| format!("{len}:{stride}")).collect();
-        write!(f, "{}#{}+{}[{}]", self.dtype, self.buffer.0, self.offset, axes.join(" "))?;
-        if self.step == 0 { Ok(()) } else { write!(f, "{:+}/step", self.step) }
+        write!(f, "[{}]", axes.join(" "))
     }
 }
 
@@ -33,17 +49,11 @@ fn write_block(f: &mut Formatter<'_>, block: &Block, indent: &str) -> fmt::Resul
     let inner = format!("{indent}  ");
     for node in block {
         write!(f, "{indent}{}: ", Vec::from_iter(node.origins.iter().map(|origin| &*origin.name)).join(" "))?;
-        match &node.kind {
-            Kind::Compute(compute) => write_compute(f, compute, &inner)?,
-            Kind::Call { function, inputs, outputs } => {
-                let list = |views: &[View]| views.iter().map(View::to_string).collect::<Vec<_>>().join(", ");
-                writeln!(f, "{} = {function:?}({})", list(outputs), list(inputs))?;
-            }
-            Kind::Require { condition, failure } => writeln!(f, "require {condition} or {failure:?}")?,
-            Kind::Repeat { count, .. } => writeln!(f, "repeat {count}")?,
-            Kind::While { condition, .. } => writeln!(f, "while {condition}")?,
-            Kind::If { condition, .. } => writeln!(f, "if {condition}")?,
+        write_heading(f, node)?;
+        for note in &node.notes {
+            writeln!(f, "{inner}// {} #{}: {}", note.what, note.buffer.0, note.why)?;
         }
+        node.compute().map_or(Ok(()), |compute| write_compute(f, compute, &inner))?;
         for (index, block) in node.blocks().into_iter().enumerate() {
             if index > 0 {
                 writeln!(f, "{indent}--")?;
@@ -54,20 +64,44 @@ fn write_block(f: &mut Formatter<'_>, block: &Block, indent: &str) -> fmt::Resul
     Ok(())
 }
 
-fn write_compute(f: &mut Formatter<'_>, compute: &Compute, indent: &str) -> fmt::Result {
-    writeln!(f, "for {:?}", compute.dims)?;
-    match &compute.source {
-        Some(Source::Reduce { op, window, formula, term }) => {
-            write_formula(f, formula, &format!("{indent}  "))?;
-            writeln!(f, "{indent}sum = {op:?} of %{term} over {window:?}")?;
+fn write_heading(f: &mut Formatter<'_>, node: &Node) -> fmt::Result {
+    match &node.kind {
+        Kind::Compute(Compute { dims, kernel: Some(kernel), .. }) => writeln!(f, "for {dims:?} by {kernel:?}"),
+        Kind::Compute(Compute { dims, .. }) => writeln!(f, "for {dims:?}"),
+        Kind::Call { function, inputs, outputs } => {
+            let list = |views: &[View]| views.iter().map(View::to_string).collect::<Vec<_>>().join(", ");
+            writeln!(f, "{} = {function:?}({})", list(outputs), list(inputs))
         }
-        Some(Source::Product { a, b }) => writeln!(f, "{indent}sum = product({a}, {b})")?,
-        Some(Source::Packed(packed)) => {
-            writeln!(
-                f,
-                "{indent}sum = product({}, {}) by {:?} in {:?}",
-                packed.a, packed.b, packed.kernel, packed.tiles
-            )?;
+        Kind::Require { condition, failure } => writeln!(f, "require {condition} or {failure:?}"),
+        Kind::Repeat { head, .. } => {
+            let purpose = match head.purpose {
+                Purpose::Recurrence => "repeat",
+                Purpose::Strips => "strips",
+                Purpose::Threads => "threads",
+            };
+            writeln!(f, "{purpose} {} in 0..{}", head.id, head.count)
+        }
+        Kind::When { beat, .. } => {
+            writeln!(f, "when {} in {}..={} every {}", beat.of, beat.first, beat.last(), beat.period)
+        }
+        Kind::While { condition, .. } => writeln!(f, "while {condition}"),
+        Kind::If { condition, .. } => writeln!(f, "if {condition}"),
+        Kind::Step { .. } => writeln!(f, "step"),
+    }
+}
+
+fn write_compute(f: &mut Formatter<'_>, compute: &Compute, indent: &str) -> fmt::Result {
+    match &compute.source {
+        Some(Source::Reduce(reduction)) => {
+            write_formula(f, &reduction.formula, &format!("{indent}  "))?;
+            writeln!(f, "{indent}sum = {:?} of %{} over {:?}", reduction.op, reduction.term, reduction.window)?;
+        }
+        Some(Source::Product(product)) => {
+            let offset = match product.activation_offset {
+                0 => String::new(),
+                offset => format!(" + {offset}"),
+            };
+            writeln!(f, "{indent}sum = product({}{offset}, {})", product.activations, product.weights)?;
         }
         None => {}
     }

@@ -67,6 +67,14 @@ impl Expr {
         Self::leaf(Term::Load(access), dims, range)
     }
 
+    /// A term of the formula that this expression will be appended to.
+    pub fn term(formula: &Formula, number: usize) -> Self {
+        match formula.terms[number] {
+            Term::Literal(literal) => Self::literal(literal),
+            ref term => Self::leaf(Term::Argument(number, term.lane()), Ok(Vec::new()), term.lane().dtype().range()),
+        }
+    }
+
     pub fn lane(&self) -> Lane {
         self.0.term.lane()
     }
@@ -246,7 +254,8 @@ impl Expr {
                 _ => self.to(Lane::F32).then(Op::EncodeF16),
             };
         }
-        let (value, (low, high)) = (self.to(dtype.lane()), dtype.range());
+        let value = self.to(dtype.lane());
+        let (low, high) = dtype.range();
         match dtype {
             DType::Bool if self.lane() != Lane::I32 || !self.fits((0, 1)) => self.equal(0).not(),
             _ if dtype.is_float() || value.fits((low, high)) => value,
@@ -255,7 +264,7 @@ impl Expr {
     }
 
     /// Appends its terms to `formula`, with every load broadcast to `dims`, and gives the last one's number.
-    pub(super) fn flatten(&self, dims: &[usize], formula: &mut Formula) -> Result<usize> {
+    pub fn flatten(&self, dims: &[usize], formula: &mut Formula) -> Result<usize> {
         let own = self.dims()?;
         ensure!(broadcast_dims(&own, dims).as_deref() == Some(dims), "shape {own:?} does not fit shape {dims:?}");
         self.append(dims, formula, &mut HashMap::new())
@@ -263,6 +272,9 @@ impl Expr {
 
     fn append(&self, dims: &[usize], formula: &mut Formula, done: &mut HashMap<*const Inner, usize>) -> Result<usize> {
         if let Some(&number) = done.get(&Rc::as_ptr(&self.0)) {
+            return Ok(number);
+        }
+        if let Term::Argument(number, _) = self.0.term {
             return Ok(number);
         }
         let operands = self.0.operands.iter().map(|operand| operand.append(dims, formula, done));

@@ -30,7 +30,7 @@ impl Access {
     }
 
     pub fn visit<'a>(&'a self, writes: bool, visit: &mut dyn FnMut(&'a View, Use)) {
-        visit(&self.view, Use { writes, indexed: !self.offsets.is_empty() });
+        visit(&self.view, Use { writes, indexed: !self.offsets.is_empty(), overread: 0 });
         self.offsets.iter().for_each(|view| visit(view, Use::READ));
     }
 }
@@ -39,7 +39,8 @@ impl Access {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
     Literal(Number),
-    /// A literal that differs between the uses of a shared step, by its place among the step's arguments.
+    /// A value from outside, by its number: a literal that differs between the uses of a shared step, or an operand
+    /// of an expression that is about to join a formula.
     Argument(usize, Lane),
     Load(Access),
     /// The result of the node's [`Source`](super::Source).
@@ -148,6 +149,13 @@ impl Formula {
         numbers
     }
 
+    /// Lets `replace` give another term for any of its own, and renumbers `results`.
+    pub fn rewrite(&mut self, results: Vec<&mut usize>, replace: impl FnMut(&mut Self, &Term) -> Option<usize>) {
+        let old = std::mem::take(self);
+        let numbers = self.append(&old, replace);
+        results.into_iter().for_each(|result| *result = numbers[*result]);
+    }
+
     /// Merges equal terms and drops those that `results` do not need, renumbering `results`.
     pub fn tidy(&mut self, results: Vec<&mut usize>) {
         let mut needed = vec![false; self.terms.len()];
@@ -157,12 +165,11 @@ impl Formula {
                 term.operands().iter().for_each(|&operand| needed[operand] = true);
             }
         }
-        let (mut seen, mut needed) = (HashMap::new(), needed.into_iter());
-        let old = std::mem::take(self);
-        let numbers = self.append(&old, |formula, term| match needed.next() {
+        let mut needed = needed.into_iter();
+        let mut seen = HashMap::new();
+        self.rewrite(results, |formula, term| match needed.next() {
             Some(true) => Some(*seen.entry(term.clone()).or_insert_with(|| formula.push(term.clone()))),
             _ => Some(usize::MAX),
         });
-        results.into_iter().for_each(|result| *result = numbers[*result]);
     }
 }

@@ -1,42 +1,68 @@
-//! Checks what every pass must preserve. A failure here is a fault in the compiler, not in the model.
+//! Checks what every stage must preserve. A failure here is a fault in the compiler, not in the model.
 
-use super::{Block, Buffer, Compute, Kind, Program, Source, Term, View};
+use super::{Block, Buffer, Compute, Kind, LoopId, Node, Program, Term};
 use crate::error::Result;
 
 impl Program {
-    pub fn verify(&self) -> Result<()> {
-        let mut written = Vec::from_iter(self.buffers.iter().map(|buffer| buffer.data.is_some() || buffer.state));
-        for function in &self.functions {
-            function.inputs.iter().for_each(|port| written[port.view.buffer.0] = true);
-            verify_block(&self.buffers, &function.body, 1, &mut written)?;
-            let mut outputs = function.outputs.iter().map(|port| &port.view);
-            ensure!(outputs.all(|view| view.len() == 0 || written[view.buffer.0]), "an output is never written");
-        }
-        Ok(())
+    /// `stage` names what changed the program last.
+    pub fn verify(&self, stage: &str) -> Result<()> {
+        let written = self.buffers.iter().map(|buffer| buffer.is_constant() || buffer.is_state()).collect();
+        let mut verifier = Verifier { buffers: &self.buffers, written, loops: Vec::new() };
+        verifier.program(self).map_err(|error| error.blaming(stage))
     }
 }
 
-fn verify_block(buffers: &[Buffer], block: &Block, steps: usize, written: &mut [bool]) -> Result<()> {
-    for node in block {
-        if let Kind::Compute(compute) = &node.kind {
-            verify_compute(compute)?;
+struct Verifier<'a> {
+    buffers: &'a [Buffer],
+    /// For each buffer, whether something has written it.
+    written: Vec<bool>,
+    /// The loops around the current node.
+    loops: Vec<LoopId>,
+}
+
+impl Verifier<'_> {
+    fn program(&mut self, program: &Program) -> Result<()> {
+        for function in &program.functions {
+            function.inputs.iter().for_each(|port| self.written[port.view.buffer.0] = true);
+            self.block(&function.body)?;
+            let mut outputs = function.outputs.iter().map(|port| &port.view);
+            ensure!(outputs.all(|view| view.len() == 0 || self.written[view.buffer.0]), "an output is never written");
         }
-        let inner_steps = if let Kind::Repeat { count, .. } = node.kind { count } else { steps };
-        node.blocks().into_iter().try_for_each(|block| verify_block(buffers, block, inner_steps, written))?;
-        if !node.blocks().is_empty() {
-            continue;
-        }
-        let mut uses: Vec<(&View, _)> = Vec::new();
-        node.visit(&mut |view, usage| uses.push((view, usage)));
-        for (view, usage) in uses.into_iter().filter(|(view, _)| view.len() > 0) {
-            let (buffer, (low, high)) = (&buffers[view.buffer.0], view.extent(steps));
-            ensure!(low >= 0 && high as usize * view.dtype.size() <= buffer.bytes, "{view} leaves its buffer");
-            ensure!(usage.writes || written[view.buffer.0], "{view} is read before it is written");
-            ensure!(!usage.writes || buffer.data.is_none(), "the constant {view} is written");
-            written[view.buffer.0] = true;
-        }
+        self.block(&program.start)
     }
-    Ok(())
+
+    fn block(&mut self, block: &Block) -> Result<()> {
+        for node in block {
+            match &node.kind {
+                Kind::Compute(compute) => verify_compute(compute)?,
+                Kind::When { beat, .. } => ensure!(self.loops.last() == Some(&beat.of), "a beat is outside its loop"),
+                _ => {}
+            }
+            let depth = self.loops.len();
+            self.loops.extend(node.head().map(|head| head.id));
+            node.blocks().into_iter().try_for_each(|inner| self.block(inner))?;
+            self.loops.truncate(depth);
+            self.views(node)?;
+        }
+        Ok(())
+    }
+
+    fn views(&mut self, node: &Node) -> Result<()> {
+        let mut uses = Vec::new();
+        node.visit_own(&mut |view, usage| uses.push((view, usage)));
+        for (view, usage) in uses.into_iter().filter(|(view, _)| view.len() > 0) {
+            let buffer = &self.buffers[view.buffer.0];
+            let extent = view.extent();
+            let is_inside = extent.start >= 0 && extent.end as usize * view.dtype.size() <= buffer.bytes;
+            ensure!(is_inside, "{view} leaves its buffer");
+            let mut counters = view.moves.iter().map(|(counter, _)| counter);
+            ensure!(counters.all(|counter| self.loops.contains(&counter.of)), "{view} moves outside its loop");
+            ensure!(usage.writes || self.written[view.buffer.0], "{view} is read before it is written");
+            ensure!(!usage.writes || !buffer.is_constant(), "the constant {view} is written");
+            self.written[view.buffer.0] = true;
+        }
+        Ok(())
+    }
 }
 
 fn verify_compute(compute: &Compute) -> Result<()> {
@@ -52,13 +78,13 @@ fn verify_compute(compute: &Compute) -> Result<()> {
     for store in &compute.stores {
         ensure!(compute.formula.terms[store.term].lane() == store.to.view.dtype.lane(), "a store has the wrong type");
     }
-    let accesses = compute.formula.loads().chain(compute.stores.iter().map(|store| &store.to));
-    ensure!(
-        accesses.flat_map(|access| access.views()).all(|view| view.dims == compute.dims),
-        "a view has the wrong shape"
-    );
-    if let Some(Source::Product { a, b }) = &compute.source {
-        ensure!(a.dims == b.dims && a.dims.starts_with(&compute.dims), "a product's operands differ in shape");
+    let mut views = compute.accesses().flat_map(|access| access.views());
+    ensure!(views.all(|view| view.dims == compute.dims), "a view has the wrong shape");
+    if let Some(product) = compute.product() {
+        let factors = [&product.activations, &product.weights];
+        let are_alike = compute.kernel.is_some() || factors[0].dims == factors[1].dims;
+        let fit = factors.iter().all(|factor| factor.dims.starts_with(&compute.dims));
+        ensure!(are_alike && fit, "a product's operands differ in shape");
     }
     Ok(())
 }

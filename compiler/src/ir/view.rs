@@ -1,6 +1,7 @@
-use super::{BufferId, DType, Few};
+use super::{BufferId, Counter, DType, Few};
 use crate::error::Result;
 use crate::limits;
+use std::ops::Range;
 
 /// A tensor as a strided window on a buffer. Offsets and strides count elements; an axis of length one has stride 0.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -10,19 +11,20 @@ pub struct View {
     pub offset: isize,
     pub dims: Few<usize>,
     pub strides: Few<isize>,
-    /// How far the offset moves with each step of the innermost `Repeat`.
-    pub step: isize,
+    /// The counters of loops that it follows, in order, each with how far one count moves the offset.
+    pub moves: Vec<(Counter, isize)>,
 }
 
 impl View {
     /// The start of a buffer, with the axes laid out in `order`, outermost first.
     pub fn dense(buffer: BufferId, dtype: DType, dims: &[usize], order: &[usize]) -> Self {
-        let (mut strides, mut stride) = (Few::from_elem(0, dims.len()), 1_isize);
+        let mut strides = Few::from_elem(0, dims.len());
+        let mut stride = 1_isize;
         for &axis in order.iter().rev().filter(|&&axis| dims[axis] != 1) {
             strides[axis] = stride;
             stride = stride.saturating_mul(dims[axis] as isize);
         }
-        Self { buffer, dtype, offset: 0, dims: dims.into(), strides, step: 0 }
+        Self { buffer, dtype, offset: 0, dims: dims.into(), strides, moves: Vec::new() }
     }
 
     pub fn row_major(buffer: BufferId, dtype: DType, dims: &[usize]) -> Self {
@@ -32,7 +34,7 @@ impl View {
     /// The same start with other axes, each a length and a stride.
     pub fn with_axes(&self, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
         let (dims, strides) = axes.into_iter().map(|(len, stride)| (len, if len == 1 { 0 } else { stride })).unzip();
-        Self { dims, strides, ..*self }
+        Self { dims, strides, moves: self.moves.clone(), ..*self }
     }
 
     pub fn axis(&self, axis: usize) -> (usize, isize) {
@@ -80,11 +82,41 @@ impl View {
         order
     }
 
-    /// The first element and the one past the last that it reaches in `steps` steps.
-    pub fn extent(&self, steps: usize) -> (isize, isize) {
-        let moves =
-            self.axes().chain([(steps, self.step)]).map(|(len, stride)| len.saturating_sub(1) as isize * stride);
-        moves.fold((self.offset, self.offset + 1), |(low, high), by| (low + by.min(0), high + by.max(0)))
+    /// The elements from its lowest to its highest, while every counter is zero.
+    pub fn span(&self) -> Range<isize> {
+        stretched(self.offset..self.offset + 1, self.axes())
+    }
+
+    /// The same over all passes of its loops.
+    pub fn extent(&self) -> Range<isize> {
+        stretched(self.span(), self.moves.iter().map(|(counter, stride)| (counter.count, *stride)))
+    }
+
+    /// The same view, moving `stride` further for each count of `counter`.
+    pub fn moving(mut self, counter: Counter, stride: isize) -> Self {
+        match self.moves.binary_search_by_key(&counter, |&(own, _)| own) {
+            Ok(known) => self.moves[known].1 += stride,
+            Err(place) => self.moves.insert(place, (counter, stride)),
+        }
+        self.moves.retain(|&(counter, stride)| counter.count > 1 && stride != 0);
+        self
+    }
+
+    /// How far it moves for each count of `counter`.
+    pub fn stride_with(&self, counter: Counter) -> isize {
+        self.moves.iter().find(|(own, _)| *own == counter).map_or(0, |&(_, stride)| stride)
+    }
+
+    /// Where it is when `counter` has `value`.
+    pub fn at(&self, counter: Counter, value: usize) -> Self {
+        let stride = self.stride_with(counter);
+        Self { offset: self.offset + value as isize * stride, ..self.clone().moving(counter, -stride) }
+    }
+
+    /// The same axes on another buffer, whose start is where `origin` is.
+    pub fn relative_to(&self, origin: &View) -> Self {
+        let shifted = Self { buffer: origin.buffer, offset: self.offset + origin.offset, ..self.clone() };
+        origin.moves.iter().fold(shifted, |view, &(counter, stride)| view.moving(counter, stride))
     }
 
     pub fn permute(&self, order: &[usize]) -> Self {
@@ -129,6 +161,19 @@ impl View {
         self.stride(axis, start, len, 1)
     }
 
+    /// The starts and lengths along `axis` of parts that have about `bytes` of distinct elements at most.
+    pub fn cuts(&self, axis: usize, bytes: usize) -> Vec<(usize, usize)> {
+        /// A multiple of every kernel's columns.
+        const GRANULE: usize = 64;
+        let len = self.dims[axis];
+        let count = (self.distinct().len() * self.dtype.size()).div_ceil(bytes);
+        if count <= 1 {
+            return vec![(0, len)];
+        }
+        let each = len.div_ceil(count).next_multiple_of(GRANULE);
+        (0..len).step_by(each).map(|start| (start, each.min(len - start))).collect()
+    }
+
     pub fn reverse(&self, axis: usize) -> Self {
         self.stride(axis, self.dims[axis].saturating_sub(1), self.dims[axis], -1)
     }
@@ -138,9 +183,14 @@ impl View {
         self.slice(axis, position, 1).splice(axis, 1, &[])
     }
 
-    /// Inside a `Repeat` over `axis`: the position of the current step.
-    pub fn per_step(&self, axis: usize) -> Self {
-        Self { step: self.strides[axis], ..self.index(axis, 0) }
+    /// The position along `axis` that `counter` names, without that axis.
+    pub fn following(&self, axis: usize, counter: Counter) -> Self {
+        self.index(axis, 0).moving(counter, self.strides[axis])
+    }
+
+    /// The axes from `axis` on.
+    pub fn axes_from(&self, axis: usize) -> Self {
+        self.with_axes(self.axes().skip(axis))
     }
 
     /// Without the repeats of a broadcast.
@@ -174,7 +224,9 @@ impl View {
         let mut merged = [self.clone()];
         coalesce(&mut merged);
         let mut runs = Vec::from_iter(merged[0].axes());
-        let (mut left, mut stride, mut axes) = (1, 0, Vec::new());
+        let mut axes = Vec::new();
+        // What is left of the run that the next axis comes from.
+        let (mut left, mut stride) = (1, 0);
         for &len in dims.iter().rev() {
             if left == 1 && len != 1 {
                 (left, stride) = runs.pop()?;
@@ -218,11 +270,11 @@ impl View {
             axes.push((len, in_target(&digits)));
         }
         let inside = bounds.iter().zip(&layout.dims).all(|(bound, &len)| bound.0 >= 0 && bound.1 < len as isize);
-        (inside && (self.step == 0 || layout.rank() <= 1)).then(|| View {
-            offset: target.offset + in_target(&start),
-            step: target.step + in_target(&digits(self.step)),
-            ..target.with_axes(axes)
-        })
+        let moves_evenly = self.moves.is_empty() || layout.rank() <= 1;
+        let start = View { offset: target.offset + in_target(&start), ..target.with_axes(axes) };
+        let follow =
+            |view: View, &(counter, stride): &(Counter, isize)| view.moving(counter, in_target(&digits(stride)));
+        (inside && moves_evenly).then(|| self.moves.iter().fold(start, follow))
     }
 
     /// Whether `moved`, the same tensor elsewhere, is contiguous along the same axes and runs no axis backwards anew.
@@ -241,6 +293,12 @@ impl View {
             inners.find(|&inner| inner < len && len.is_multiple_of(inner)).map(|inner| (axis, inner))
         })
     }
+}
+
+/// `range` with every place that it reaches along `axes`.
+fn stretched(range: Range<isize>, axes: impl Iterator<Item = (usize, isize)>) -> Range<isize> {
+    let distances = axes.map(|(len, stride)| len.saturating_sub(1) as isize * stride);
+    distances.fold(range, |range, distance| range.start + distance.min(0)..range.end + distance.max(0))
 }
 
 /// Drops the axes of length one from views of equal dimensions, and merges neighbours that all of them can.

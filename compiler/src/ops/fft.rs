@@ -12,7 +12,8 @@ pub struct Complex<Part> {
 impl Complex<View> {
     fn of_interleaved(complex: &View) -> Self {
         let doubled = complex.with_axes(complex.axes().map(|(len, stride)| (len, 2 * stride)));
-        let real = View { dtype: DType::F32, offset: 2 * complex.offset, step: 2 * complex.step, ..doubled };
+        let moves = complex.moves.iter().map(|&(counter, stride)| (counter, 2 * stride)).collect();
+        let real = View { dtype: DType::F32, offset: 2 * complex.offset, moves, ..doubled };
         Self { imaginary: View { offset: real.offset + 1, ..real.clone() }, real }
     }
 

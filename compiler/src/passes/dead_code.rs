@@ -5,7 +5,7 @@ use crate::ir::{Block, BufferId, Kind, Node, Program};
 use std::collections::HashMap;
 
 pub fn run(program: &mut Program) -> Result<()> {
-    let mut live = Vec::from_iter(program.buffers.iter().map(|buffer| buffer.state));
+    let mut live = Vec::from_iter(program.buffers.iter().map(|buffer| buffer.is_state()));
     let mut needs = Needs::default();
     for function in &program.functions {
         function.outputs.iter().for_each(|port| live[port.view.buffer.0] = true);

@@ -4,12 +4,16 @@
 //! - *Merging* appends a formula to the node that produces its operand, one position for one. This is how a product
 //!   gets its bias, activation, residual and requantisation.
 
-use super::graph::{Graph, edit_blocks, is_order_free, uses};
+use super::alias::is_order_free;
+use super::graph::{Graph, edit_blocks};
+use super::{Attempt, require};
 use crate::error::Result;
-use crate::ir::{Access, BufferId, Compute, Formula, Kind, Node, Program, Source, Store, Term, View};
+use crate::ir::{Access, BufferId, Compute, Formula, Kind, Node, Note, Program, Store, Term, View};
 
 /// Longer formulas gain nothing more, and are slow to compile.
 const MOST_TERMS: usize = 256;
+/// So few positions lose nothing without vectors.
+const TINY_LEN: usize = 2;
 
 /// `copies` also merges plain copies of values that have other readers. Placing removes most of those for less.
 pub fn run(program: &mut Program, copies: bool) -> Result<()> {
@@ -20,187 +24,204 @@ pub fn run(program: &mut Program, copies: bool) -> Result<()> {
                 index = moved;
             }
         }
-        graph.origins_mut().for_each(|origins| {
-            origins.sort_unstable();
-            origins.dedup();
-        });
+        for node in graph.nodes_mut() {
+            node.origins.sort_unstable();
+            node.origins.dedup();
+        }
         Ok(())
     })
 }
 
+/// A node that reads a buffer, and the one that writes all of it.
+#[derive(Clone, Copy)]
+struct Edge<'a> {
+    buffer: BufferId,
+    producer_index: usize,
+    producer: &'a Compute,
+    consumer_index: usize,
+    consumer: &'a Compute,
+}
+
 /// Joins the node with one of its producers, and tells where the result is.
 fn fuse_one(graph: &mut Graph, index: usize, copies: bool) -> Option<usize> {
-    let consumer = graph.compute(index).filter(|compute| is_order_free(compute))?;
-    let read = uses(graph.node(index)?).into_iter().filter(|(_, usage)| !usage.writes);
-    let mut producers =
-        Vec::from_iter(read.filter_map(|(view, _)| Some((graph.producer(view.buffer)?.0, view.buffer))));
-    producers.sort_unstable();
-    producers.dedup();
-    let is_candidate = |source: &Compute| are_compatible(source, consumer) && is_order_free(source);
-    producers.retain(|&(producer, _)| producer < index && graph.compute(producer).is_some_and(is_candidate));
-    for &(producer, buffer) in producers.iter().rev() {
-        if let Some(fused) = inline(graph, producer, index, buffer) {
-            return Some(replace(graph, [producer, index], index, fused));
-        }
-    }
-    for &(producer, buffer) in producers.iter().rev() {
-        let is_shared = !graph.is_local(buffer) || graph.users(buffer).readers.len() > 1;
-        if (copies || !is_shared || graph.compute(index).and_then(Compute::as_copy).is_none())
-            && graph.compute(index)?.source.is_none()
-            && let Some((_, at)) =
-                [(index, producer), (producer, index)].into_iter().find(|&(from, to)| graph.can_move(from, to))
-            && let Some(fused) = merge(graph, producer, index, buffer)
-        {
-            return Some(replace(graph, [producer, index], at, fused));
-        }
-    }
-    None
-}
-
-fn replace(graph: &mut Graph, old: [usize; 2], at: usize, fused: Compute) -> usize {
-    let [a, b] = old.map(|index| graph.take(index).map(|node| node.origins).unwrap_or_default());
+    let edges = edges_into(graph, index);
+    let mut notes = Vec::new();
+    let inlined = edges.iter().find_map(|&edge| Some((edge, index, inline(graph, edge).ok()?)));
+    let merged = || {
+        edges.iter().find_map(|&edge| {
+            let note = |why| notes.push(Note { what: "not fused with the writer of", buffer: edge.buffer, why });
+            let (at, fused) = merge(graph, edge, copies).map_err(note).ok()?;
+            Some((edge, at, fused))
+        })
+    };
+    let Some((edge, at, fused)) = inlined.or_else(merged) else {
+        notes.into_iter().for_each(|note| graph.note(index, note));
+        return None;
+    };
+    let replaced = [edge.producer_index, index];
+    let [first, second] = replaced.map(|index| graph.take(index).map(|node| node.origins).unwrap_or_default());
     // A long chain of copies becomes one node, so the longer list must stay where it is.
-    let (mut origins, fewer) = if a.len() < b.len() { (b, a) } else { (a, b) };
+    let (mut origins, fewer) = if first.len() < second.len() { (second, first) } else { (first, second) };
     origins.extend(fewer);
-    graph.put(at, Node { kind: Kind::Compute(fused), origins });
-    at
+    graph.put(at, Node { origins, ..Kind::Compute(fused).into() });
+    Some(at)
 }
 
-fn terms(compute: &Compute) -> usize {
-    compute.formulas().map(|formula| formula.terms.len()).sum()
+/// The latest producer first.
+fn edges_into<'a>(graph: &'a Graph, consumer_index: usize) -> Vec<Edge<'a>> {
+    let Some(consumer) = graph.compute(consumer_index) else { return Vec::new() };
+    let mut edges = Vec::new();
+    consumer.visit(&mut |view, usage| {
+        let writer = graph.producer(view.buffer).filter(|&writer| !usage.writes && writer < consumer_index);
+        if let Some((producer_index, producer)) = writer.and_then(|writer| Some((writer, graph.compute(writer)?))) {
+            edges.push(Edge { buffer: view.buffer, producer_index, producer, consumer_index, consumer });
+        }
+    });
+    edges.sort_unstable_by_key(|edge| std::cmp::Reverse((edge.producer_index, edge.buffer)));
+    edges.dedup_by_key(|edge| edge.buffer);
+    edges
 }
 
-/// Whether joining them keeps vectors where there were vectors.
-fn are_compatible(a: &Compute, b: &Compute) -> bool {
-    let is_tiny = |compute: &Compute| compute.len() <= 2 && compute.source.is_none();
-    terms(a) + terms(b) <= MOST_TERMS && (a.is_wide() == b.is_wide() || is_tiny(if a.is_wide() { b } else { a }))
+fn check_compatible(Edge { producer, consumer, .. }: Edge) -> Attempt<()> {
+    let terms = |compute: &Compute| compute.formulas().map(|formula| formula.terms.len()).sum::<usize>();
+    require(terms(producer) + terms(consumer) <= MOST_TERMS, "the formula would be too long")?;
+    let narrow = if producer.is_wide() { consumer } else { producer };
+    let is_tiny = narrow.len() <= TINY_LEN && narrow.source.is_none();
+    require(producer.is_wide() == consumer.is_wide() || is_tiny, "64-bit arithmetic would cost the other its vectors")?;
+    require(is_order_free(producer) && is_order_free(consumer), "one of them depends on the order of its positions")
 }
 
 /// Splits an axis of `compute` where `view`, one of its own, runs across the axes of `layout`.
-fn refine(compute: &mut Compute, view: &View, layout: &View) -> Option<()> {
+fn refine(compute: &mut Compute, view: &View, layout: &View) -> Attempt<()> {
     // A product's channels stay one axis, and a kernel's axes are final.
-    let rank = match compute.source {
-        Some(Source::Packed(_)) => 0,
-        Some(Source::Product { .. }) => compute.dims.len() - 1,
-        _ => compute.dims.len(),
+    let splittable = match compute.kernel {
+        Some(_) => 0,
+        None => compute.rank() - usize::from(compute.product().is_some()),
     };
-    let (axis, inner) = view.straddle(rank, layout)?;
+    let (axis, inner) =
+        view.straddle(splittable, layout).ok_or("no view expresses the reader's positions in the writer's")?;
     compute.rearrange(|view| view.split_axis(axis, inner));
-    Some(())
+    Ok(())
 }
 
-fn inline(graph: &Graph, producer: usize, consumer: usize, buffer: BufferId) -> Option<Compute> {
-    let source = graph.compute(producer)?;
-    let ([store], None) = (&source.stores[..], &source.source) else { return None };
-    let is_only_reader = graph.is_local(buffer) && graph.users(buffer).readers.len() == 1;
-    if !is_only_reader || !graph.can_move(producer, consumer) {
-        return None;
-    }
+fn inline(graph: &Graph, edge: Edge) -> Attempt<Compute> {
+    let Edge { buffer, producer, consumer, .. } = edge;
+    let ([store], None) = (&producer.stores[..], &producer.source) else { return Err("it is more than a formula") };
+    require(graph.is_local(buffer) && graph.users(buffer).readers.len() == 1, "it has other readers")?;
+    check_compatible(edge)?;
+    require(graph.can_move(edge.producer_index, edge.consumer_index), "its operands change meanwhile")?;
     let layout = &store.to.view;
-    let mut reads = uses(graph.node(consumer)?);
-    reads.retain(|(view, _)| view.buffer == buffer);
-    let is_repeated = reads.iter().map(|(view, _)| view.len()).sum::<usize>() > source.len();
-    if reads.iter().any(|(view, usage)| usage.indexed || view.dtype != layout.dtype)
-        || (is_repeated && source.as_copy().is_none())
-    {
-        return None;
-    }
-    // Each view of the buffer, as the producer's formula on the same positions.
+    let mut elements_read = 0;
+    let mut is_read_plainly = true;
+    consumer.visit(&mut |view, usage| {
+        if view.buffer == buffer {
+            elements_read += view.len();
+            is_read_plainly &= !usage.indexed && view.dtype == layout.dtype;
+        }
+    });
+    require(is_read_plainly, "it is read at indices, or as another type")?;
+    require(elements_read <= producer.len() || producer.as_copy().is_some(), "it would be computed several times")?;
+
+    // A view of the buffer, as the producer's formula on the same positions.
     let substitute = |view: &View| {
-        let mut formula = source.formula.clone();
+        let mut formula = producer.formula.clone();
         for operand in formula.loads_mut().flat_map(Access::views_mut).filter(|_| view != layout) {
             *operand = view.translate(layout, operand)?;
         }
         Some(formula)
     };
-    let mut fused = graph.compute(consumer)?.clone();
-    while let Some(view) = fused
-        .views_mut()
-        .into_iter()
-        .find(|view| view.buffer == buffer && *view != layout && substitute(view).is_none())
-        .cloned()
-    {
+    let mut fused = consumer.clone();
+    let is_stuck = |view: &&mut View| view.buffer == buffer && **view != *layout && substitute(view).is_none();
+    while let Some(view) = fused.views_mut().into_iter().find(is_stuck).cloned() {
         refine(&mut fused, &view, layout)?;
     }
-    let expand = |formula: &Formula, results: Vec<&mut usize>| {
-        let mut expanded = Formula::default();
-        let numbers = expanded.append(formula, |expanded, term| match term {
+    fused.change_formulas(|formula, results| {
+        formula.rewrite(results, |formula, term| match term {
             Term::Load(access) if access.view.buffer == buffer => {
-                Some(expanded.append(&substitute(&access.view)?, |_, _| None)[store.term])
+                Some(formula.append(&substitute(&access.view)?, |_, _| None)[store.term])
             }
             _ => None,
         });
-        results.into_iter().for_each(|result| *result = numbers[*result]);
-        expanded
-    };
-    fused.formula = expand(&fused.formula, fused.stores.iter_mut().map(|store| &mut store.term).collect());
-    match &mut fused.source {
-        Some(Source::Reduce { formula, term, .. }) => *formula = expand(formula, vec![term]),
-        Some(Source::Product { a, .. }) if a.buffer == buffer => {
-            *a = a.translate(layout, source.as_copy()?.0).filter(|moved| a.stays_vectorizable(moved))?;
-        }
-        _ => {}
+    });
+    let has_kernel = fused.kernel.is_some();
+    if let Some(activations) =
+        fused.product_mut().map(|product| &mut product.activations).filter(|view| view.buffer == buffer)
+    {
+        let original = producer.as_copy().filter(|_| !has_kernel).ok_or("a product reads it")?.0;
+        let moved = activations.translate(layout, original).filter(|moved| activations.stays_vectorizable(moved));
+        *activations = moved.ok_or("a product needs its layout")?;
     }
     fused.tidy();
     let mut is_gone = true;
     fused.visit(&mut |view, _| is_gone &= view.buffer != buffer);
-    (is_gone && is_order_free(&fused)).then_some(fused)
+    require(is_gone, "a product reads it")?;
+    require(is_order_free(&fused), "the result would overwrite what it still needs")?;
+    Ok(fused)
 }
 
-fn merge(graph: &mut Graph, producer: usize, consumer: usize, buffer: BufferId) -> Option<Compute> {
-    let (mut fused, mut reader) = (graph.compute(producer)?.clone(), graph.compute(consumer)?.clone());
-    let layout = reader.formula.loads().filter_map(Access::direct).find(|view| view.buffer == buffer)?.clone();
-    let stored =
-        |fused: &Compute| fused.stores.iter().map(|store| store.to.view.clone()).find(|view| view.buffer == buffer);
-    let is_vectorizable = !(fused.is_product() && reader.is_wide());
-    if !graph.is_whole(&layout) || layout.dtype != stored(&fused)?.dtype || !is_vectorizable {
-        return None;
-    }
-    let moved = loop {
-        let positions = stored(&fused)?;
-        let moved = reader
-            .views_mut()
-            .into_iter()
-            .map(|view| positions.translate(&layout, view).or_else(|| tiled(graph, &positions, &layout, view)));
-        match moved.collect::<Option<Vec<_>>>() {
-            Some(moved) => break moved,
-            None => refine(&mut fused, &positions, &layout)?,
-        }
-    };
-    reader.views_mut().into_iter().zip(moved).for_each(|(view, moved)| *view = moved);
+/// Gives the joint node, after the index where it can be.
+fn merge(graph: &Graph, edge: Edge, copies: bool) -> Attempt<(usize, Compute)> {
+    let Edge { buffer, producer, consumer, producer_index, consumer_index } = edge;
+    require(consumer.source.is_none(), "this sums over it, and it cannot be computed on the way")?;
+    check_compatible(edge)?;
+    require(producer.product().is_none() || !consumer.is_wide(), "64-bit arithmetic would cost a product its vectors")?;
+    let is_shared = !graph.is_local(buffer) || graph.users(buffer).readers.len() > 1;
+    require(copies || !is_shared || consumer.as_copy().is_none(), "this copy is left to placing")?;
+    let moves = [(consumer_index, producer_index), (producer_index, consumer_index)];
+    let (_, at) = moves
+        .into_iter()
+        .find(|&(from, to)| graph.can_move(from, to))
+        .ok_or("a node between them needs both where they are")?;
+
+    let (mut fused, reader) = on_same_positions(graph, edge)?;
     let stores = std::mem::take(&mut fused.stores);
     let numbers = fused.formula.append(&reader.formula, |_, term| {
         stores.iter().find(|store| matches!(term, Term::Load(access) if *access == store.to)).map(|store| store.term)
     });
-    // What the reader takes from other positions of the producer's results is not there yet.
     let mut is_ready = true;
-    let own = graph.compute(producer)?.formula.terms.len();
-    Formula { terms: fused.formula.terms[own..].to_vec() }
-        .visit(&mut |view, _| is_ready &= stores.iter().all(|store| store.to.view.buffer != view.buffer));
-    let is_read = |store: &Store| {
+    let appended = Formula { terms: fused.formula.terms[producer.formula.terms.len()..].to_vec() };
+    appended.visit(&mut |view, _| is_ready &= stores.iter().all(|store| store.to.view.buffer != view.buffer));
+    require(is_ready, "this reads its results at other positions too")?;
+
+    let is_still_read = |store: &Store| {
         let id = store.to.view.buffer;
-        !graph.is_local(id) || graph.is_mutable(id) || graph.users(id).readers.iter().any(|&other| other != consumer)
+        !graph.is_local(id)
+            || graph.is_mutable(id)
+            || graph.users(id).readers.iter().any(|&other| other != consumer_index)
     };
-    fused.stores = stores.into_iter().filter(is_read).collect();
+    fused.stores = stores.into_iter().filter(is_still_read).collect();
     // A later store replaces one to the same places. Any other overwrite depends on the order of the positions.
     for later in reader.stores.iter().filter(|store| graph.is_mutable(store.to.view.buffer)) {
         fused.stores.retain(|earlier| earlier.to != later.to);
-        is_ready &= fused.stores.iter().all(|earlier| earlier.to.view.buffer != later.to.view.buffer);
+        let is_alone = fused.stores.iter().all(|earlier| earlier.to.view.buffer != later.to.view.buffer);
+        require(is_alone, "both write one tensor, in different orders")?;
     }
     fused.stores.extend(reader.stores.into_iter().map(|store| Store { term: numbers[store.term], ..store }));
     fused.tidy();
-    (is_ready && is_order_free(&fused)).then_some(fused)
+    require(is_order_free(&fused), "the result would overwrite what it still needs")?;
+    Ok((at, fused))
 }
 
-/// Where a product computes several pixels as one, a constant for each channel is repeated to match.
-fn tiled(graph: &mut Graph, positions: &View, layout: &View, constant: &View) -> Option<View> {
-    graph.g.data(constant)?;
-    let last = positions.rank().checked_sub(1)?;
-    let (_, inner) = positions.permute(&[last]).straddle(1, layout)?;
-    let split = positions.split_axis(last, inner).translate(layout, constant)?;
-    let rows =
-        (0..last).filter(|&axis| split.strides[axis] == 0).fold(split.clone(), |rows, axis| rows.slice(axis, 0, 1));
-    let (_, merged) =
-        graph.g.nested(|g| g.reshape(&rows, &[&rows.dims[..last], &positions.dims[last..]].concat())).ok()?;
-    graph.g.is_constant(&merged).then(|| merged.spread(&positions.dims))
+/// The producer, with its axes split as far as needed, and the consumer with those axes.
+fn on_same_positions(graph: &Graph, Edge { buffer, producer, consumer, .. }: Edge) -> Attempt<(Compute, Compute)> {
+    let mut loads = consumer.formula.loads().filter_map(Access::direct);
+    let layout = loads.find(|view| view.buffer == buffer).ok_or("this reads it at indices")?;
+    require(graph.is_whole(layout), "this reads only a part of it, or each element several times")?;
+    let mut producer = producer.clone();
+    let mut reader = consumer.clone();
+    loop {
+        let mut stored = producer.stores.iter().map(|store| &store.to.view);
+        let positions = stored
+            .find(|view| view.buffer == buffer && view.dtype == layout.dtype)
+            .ok_or("this reads it as another type")?
+            .clone();
+        let mut views = reader.views_mut();
+        match views.iter().map(|view| positions.translate(layout, view)).collect::<Option<Vec<_>>>() {
+            Some(moved) => {
+                views.iter_mut().zip(moved).for_each(|(view, moved)| **view = moved);
+                return Ok((producer, reader));
+            }
+            None => refine(&mut producer, &positions, layout)?,
+        }
+    }
 }

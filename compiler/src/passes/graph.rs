@@ -1,7 +1,7 @@
 //! One block, with who reads and writes each buffer, kept current while a pass edits it.
 
 use crate::error::Result;
-use crate::ir::{Block, BufferId, Builder, Compute, Kind, Node, Origin, Program, Use, View};
+use crate::ir::{Block, Buffer, BufferId, Builder, Compute, Counter, Loop, Node, Note, Program, View};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
@@ -11,85 +11,100 @@ pub struct Users {
     pub writers: BTreeSet<usize>,
 }
 
+impl Users {
+    pub fn all(&self) -> impl Iterator<Item = usize> {
+        self.readers.union(&self.writers).copied()
+    }
+}
+
+/// What lies around a block.
+#[derive(Default)]
+pub struct Surroundings {
+    /// The buffers that something beyond it uses.
+    pub outside: HashSet<BufferId>,
+    /// For a function's body: its inputs, which it may overwrite.
+    pub inputs: Option<HashSet<BufferId>>,
+    /// The loop whose body it is.
+    pub head: Option<Loop>,
+}
+
+/// What an edit asks of those surroundings.
+#[derive(Default)]
+pub struct Effects {
+    /// Nodes to run before the loop.
+    pub hoisted: Block,
+    /// Inputs that now arrive in another buffer.
+    pub moved_inputs: HashMap<BufferId, BufferId>,
+}
+
 pub struct Graph<'a> {
-    pub g: &'a mut Builder,
+    pub builder: &'a mut Builder,
+    pub around: &'a Surroundings,
+    pub effects: Effects,
     nodes: Vec<Option<Node>>,
     users: HashMap<BufferId, Users>,
     /// The nodes that can fail. No pass moves them.
     checks: BTreeSet<usize>,
-    /// The buffers that something beyond this block uses.
-    outside: &'a HashSet<BufferId>,
-    /// The count of the `Repeat` whose body this is.
-    pub repeats: Option<usize>,
-    /// Nodes to run before that `Repeat`.
-    pub hoisted: Block,
-    /// Nodes to run just before the one at an index.
-    before: HashMap<usize, Block>,
+    /// Nodes to run just after the one at an index.
+    after: HashMap<usize, Block>,
 }
 
-pub fn uses(node: &Node) -> Vec<(&View, Use)> {
-    let mut uses = Vec::new();
-    node.visit(&mut |view, usage| uses.push((view, usage)));
-    uses
+pub type Edit<'a> = &'a mut dyn FnMut(&mut Graph) -> Result<()>;
+
+/// Lets `edit` change every block of the functions, inner ones first.
+pub fn edit_blocks(program: &mut Program, edit: Edit) -> Result<()> {
+    program.edit(|builder, program| {
+        let state =
+            Vec::from_iter((0..builder.buffers.len()).filter(|&id| builder.buffers[id].is_state()).map(BufferId));
+        for function in &mut program.functions {
+            let inputs = HashSet::from_iter(function.inputs.iter().map(|port| port.view.buffer));
+            let outputs = function.outputs.iter().map(|port| port.view.buffer);
+            let outside = inputs.iter().chain(&state).copied().chain(outputs).collect();
+            let around = Surroundings { outside, inputs: Some(inputs), head: None };
+            let effects = edit_block(builder, &mut function.body, &around, edit)?;
+            for input in function.inputs.iter_mut().map(|port| &mut port.view.buffer) {
+                *input = effects.moved_inputs.get(input).copied().unwrap_or(*input);
+            }
+        }
+        Ok(())
+    })
 }
 
-/// Lets `edit` change every block of the program, inner ones first.
-pub fn edit_blocks(program: &mut Program, edit: &mut dyn FnMut(&mut Graph) -> Result<()>) -> Result<()> {
-    let mut g = Builder::default();
-    (g.buffers, g.budget, g.target) =
-        (std::mem::take(&mut program.buffers), std::mem::take(&mut program.budget), program.target);
-    let state = Vec::from_iter((0..g.buffers.len()).filter(|&id| g.buffers[id].state).map(BufferId));
-    let result = program.functions.iter_mut().try_for_each(|function| {
-        let ports = function.inputs.iter().chain(&function.outputs).map(|port| port.view.buffer);
-        edit_block(&mut g, &mut function.body, &ports.chain(state.iter().copied()).collect(), None, edit).map(drop)
-    });
-    (program.buffers, program.budget) = (g.buffers, g.budget);
-    result
+fn count_uses(block: &Block) -> HashMap<BufferId, usize> {
+    let mut counts = HashMap::new();
+    block.iter().for_each(|node| node.visit(&mut |view, _| *counts.entry(view.buffer).or_default() += 1));
+    counts
 }
 
-fn edit_block(
-    g: &mut Builder,
-    block: &mut Block,
-    outside: &HashSet<BufferId>,
-    repeats: Option<usize>,
-    edit: &mut dyn FnMut(&mut Graph) -> Result<()>,
-) -> Result<Block> {
-    let mut counts: HashMap<BufferId, usize> = HashMap::new();
-    if block.iter().any(|node| !node.blocks().is_empty()) {
-        block.iter().for_each(|node| node.visit(&mut |view, _| *counts.entry(view.buffer).or_default() += 1));
-    }
+pub fn edit_block(builder: &mut Builder, block: &mut Block, around: &Surroundings, edit: Edit) -> Result<Effects> {
+    let has_inner_blocks = block.iter().any(|node| !node.blocks().is_empty());
+    let all_uses = if has_inner_blocks { count_uses(block) } else { HashMap::new() };
     let mut nodes = Vec::new();
     for mut node in std::mem::take(block) {
-        let inner_repeats = if let Kind::Repeat { count, .. } = node.kind { Some(count) } else { None };
+        let head = node.head();
         for inner in node.blocks_mut() {
-            let mut own: HashMap<BufferId, usize> = HashMap::new();
-            inner.iter().for_each(|node| node.visit(&mut |view, _| *own.entry(view.buffer).or_default() += 1));
-            let shared =
-                own.into_iter().filter(|(id, count)| outside.contains(id) || counts[id] > *count).map(|(id, _)| id);
-            nodes.extend(edit_block(g, inner, &shared.collect(), inner_repeats, edit)?);
+            let is_shared = |(id, count): &(BufferId, usize)| around.outside.contains(id) || all_uses[id] > *count;
+            let outside = count_uses(inner).into_iter().filter(is_shared).map(|(id, _)| id).collect();
+            nodes.extend(edit_block(builder, inner, &Surroundings { outside, inputs: None, head }, edit)?.hoisted);
         }
         nodes.push(node);
     }
     let mut graph = Graph {
-        g,
-        checks: (0..nodes.len()).filter(|&index| nodes[index].can_fail()).collect(),
+        builder,
+        around,
+        effects: Effects::default(),
         nodes: vec![None; nodes.len()],
         users: HashMap::new(),
-        outside,
-        repeats,
-        hoisted: Vec::new(),
-        before: HashMap::new(),
+        checks: (0..nodes.len()).filter(|&index| nodes[index].can_fail()).collect(),
+        after: HashMap::new(),
     };
     nodes.into_iter().enumerate().for_each(|(index, node)| graph.put(index, node));
     edit(&mut graph)?;
-    let mut before = graph.before;
-    *block = graph
-        .nodes
-        .into_iter()
-        .enumerate()
-        .flat_map(|(index, node)| before.remove(&index).into_iter().flatten().chain(node))
-        .collect();
-    Ok(graph.hoisted)
+    for (index, node) in graph.nodes.into_iter().enumerate() {
+        block.extend(node);
+        block.extend(graph.after.remove(&index).into_iter().flatten());
+    }
+    Ok(graph.effects)
 }
 
 impl Graph<'_> {
@@ -105,8 +120,17 @@ impl Graph<'_> {
         self.node(index)?.compute()
     }
 
-    pub fn origins_mut(&mut self) -> impl Iterator<Item = &mut Vec<Origin>> {
-        self.nodes.iter_mut().flatten().map(|node| &mut node.origins)
+    /// For changes that leave each view on its buffer.
+    pub fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
+        self.nodes.iter_mut().flatten()
+    }
+
+    /// Replaces any earlier note on the same thing.
+    pub fn note(&mut self, index: usize, note: Note) {
+        if let Some(node) = &mut self.nodes[index] {
+            node.notes.retain(|earlier| (earlier.what, earlier.buffer) != (note.what, note.buffer));
+            node.notes.push(note);
+        }
     }
 
     pub fn take(&mut self, index: usize) -> Option<Node> {
@@ -128,8 +152,26 @@ impl Graph<'_> {
     }
 
     /// Adds nodes that the rest of the pass does not see.
-    pub fn insert_before(&mut self, index: usize, block: Block) {
-        self.before.entry(index).or_default().extend(block);
+    pub fn insert_after(&mut self, index: usize, block: Block) {
+        self.after.entry(index).or_default().extend(block);
+    }
+
+    /// Gives each count of `counter` a copy of a buffer, `stride_bytes` after the one before.
+    pub fn copy_for_each_pass(&mut self, buffer: BufferId, counter: Counter, stride_bytes: usize) {
+        self.builder.buffers[buffer.0].bytes = stride_bytes * counter.count;
+        for user in self.users[&buffer].all() {
+            self.nodes[user].iter_mut().for_each(|node| {
+                node.visit_mut(&mut |view| {
+                    if view.buffer == buffer {
+                        *view = view.clone().moving(counter, (stride_bytes / view.dtype.size()) as isize);
+                    }
+                })
+            });
+        }
+    }
+
+    pub fn buffer(&self, id: BufferId) -> &Buffer {
+        &self.builder.buffers[id.0]
     }
 
     /// For a buffer that this block uses, or has used.
@@ -137,61 +179,55 @@ impl Graph<'_> {
         &self.users[&buffer]
     }
 
+    /// All those buffers, in no order.
+    pub fn all_users(&self) -> impl Iterator<Item = (BufferId, &Users)> {
+        self.users.iter().map(|(&buffer, users)| (buffer, users))
+    }
+
     pub fn is_local(&self, buffer: BufferId) -> bool {
-        !self.outside.contains(&buffer)
+        !self.around.outside.contains(&buffer)
+    }
+
+    pub fn is_input(&self, buffer: BufferId) -> bool {
+        self.around.inputs.as_ref().is_some_and(|inputs| inputs.contains(&buffer))
     }
 
     pub fn is_mutable(&self, buffer: BufferId) -> bool {
-        self.g.buffers[buffer.0].mutable
+        self.buffer(buffer).is_mutable()
     }
 
     /// Whether a view is all of its buffer, once.
     pub fn is_whole(&self, view: &View) -> bool {
-        (view.offset, view.step) == (0, 0)
-            && view.len() * view.dtype.size() == self.g.buffers[view.buffer.0].bytes
-            && view.is_dense()
+        let has_size = view.len() * view.dtype.size() == self.buffer(view.buffer).bytes;
+        view.offset == 0 && view.moves.is_empty() && has_size && view.is_dense()
     }
 
-    /// The one node that writes all of a buffer, and the view that it writes.
-    pub fn producer(&self, buffer: BufferId) -> Option<(usize, &View)> {
+    /// The one node that writes all of a buffer.
+    pub fn producer(&self, buffer: BufferId) -> Option<usize> {
         let writers = &self.users(buffer).writers;
         let index = *writers.first().filter(|_| writers.len() == 1 && !self.is_mutable(buffer))?;
         let stores = &self.compute(index)?.stores;
         let view = stores.iter().find(|store| store.to.view.buffer == buffer)?.to.direct()?;
-        self.is_whole(view).then_some((index, view))
+        self.is_whole(view).then_some(index)
     }
 
     /// Whether the node at `from` could run at `to` in place of there.
     pub fn can_move(&self, from: usize, to: usize) -> bool {
         let between = from.min(to) + 1..from.max(to);
         let is_clear = |nodes: &BTreeSet<usize>| nodes.range(between.clone()).next().is_none();
-        self.node(from).into_iter().flat_map(uses).all(|(view, usage)| {
+        self.node(from).into_iter().flat_map(Node::uses).all(|(view, usage)| {
             let users = self.users(view.buffer);
+            if !usage.writes {
+                return is_clear(&users.writers);
+            }
             // Pieces of a buffer that is written once are disjoint.
-            (is_clear(&users.writers) || (usage.writes && !self.is_mutable(view.buffer)))
-                && (!usage.writes
-                    || (is_clear(&users.readers) && !self.changes_state_early(view.buffer, between.clone())))
+            let passes_writers = is_clear(&users.writers) || !self.is_mutable(view.buffer);
+            passes_writers && is_clear(&users.readers) && !self.changes_state_early(view.buffer, between.clone())
         })
     }
 
     /// Whether a write moved across `nodes` could leave the state changed by a call that fails.
     pub fn changes_state_early(&self, buffer: BufferId, nodes: Range<usize>) -> bool {
-        self.g.buffers[buffer.0].state && self.checks.range(nodes).next().is_some()
+        self.buffer(buffer).is_state() && self.checks.range(nodes).next().is_some()
     }
-}
-
-/// Whether the order of its positions cannot matter: what it both reads and writes, it does in place.
-pub fn is_order_free(compute: &Compute) -> bool {
-    let mut is_free = true;
-    compute.visit(&mut |view, usage| {
-        let mut written = compute.stores.iter().filter(|store| store.to.view.buffer == view.buffer);
-        // A product's tiles overlap, so it may compute a position twice.
-        let in_place = |to: &View| to == view && !usage.indexed && !compute.is_product() && !view.is_broadcast();
-        is_free &= if usage.writes {
-            !usage.indexed && written.all(|store| store.to.view.dtype == view.dtype)
-        } else {
-            written.all(|store| in_place(&store.to.view))
-        };
-    });
-    is_free
 }

@@ -1,73 +1,69 @@
-//! Moves work that does not depend on earlier steps out of a loop. The products of a recurrent layer's inputs become
-//! one matrix product for all steps.
+//! Moves work that does not depend on earlier passes out of a loop. The products of a recurrent layer's inputs become
+//! one matrix product for all passes.
 
-use super::graph::{Graph, edit_blocks, uses};
+use super::graph::{Graph, edit_blocks};
 use crate::error::Result;
-use crate::ir::{BufferId, Kind, Program, View};
+use crate::ir::{BufferId, Counter, Program};
 use std::collections::HashMap;
 
-/// A smaller product is free inside the loop, which waits on the previous step anyway.
+/// A smaller product is free inside the loop, which waits on the previous pass anyway.
 const WORTHWHILE_MACS: u64 = 512;
-/// The most memory to spend on one result for all steps.
+/// The most memory to spend on one result for all passes.
 const LARGEST_BYTES: usize = 8 << 20;
 
-pub fn run(program: &mut Program) -> Result<()> {
-    if program.functions.iter().flat_map(|function| &function.body).all(|node| node.blocks().is_empty()) {
+/// A node that needs nothing from earlier passes.
+struct Independent {
+    index: usize,
+    result: BufferId,
+    /// Whether that differs from pass to pass.
+    varies: bool,
+}
+
+/// Without `spends_memory`, only work that is the same in each pass moves.
+pub fn run(program: &mut Program, spends_memory: bool) -> Result<()> {
+    if program.blocks().flatten().all(|node| node.blocks().is_empty()) {
         return Ok(());
     }
     edit_blocks(program, &mut |graph| {
-        if let Some(count) = graph.repeats {
-            let is_worthwhile = |&(index, _, moves): &(usize, _, bool)| {
-                moves && graph.node(index).is_some_and(|node| node.macs() >= WORTHWHILE_MACS)
-            };
-            let candidates = independent(graph, count);
-            let batch = !graph.g.target.is_small() && candidates.iter().any(is_worthwhile);
-            for (index, result, moves) in candidates.into_iter().filter(|candidate| batch || !candidate.2) {
-                hoist(graph, index, result, if moves { count } else { 1 });
-            }
+        let Some(counter) = graph.around.head.map(|head| head.counter()) else { return Ok(()) };
+        let nodes = independent(graph, counter);
+        let is_worthwhile = |node: &Independent| {
+            node.varies && graph.node(node.index).is_some_and(|node| node.macs() >= WORTHWHILE_MACS)
+        };
+        let batches = spends_memory && nodes.iter().any(is_worthwhile);
+        for node in nodes.iter().filter(|node| batches || !node.varies) {
+            hoist(graph, node, counter);
         }
         Ok(())
     })
 }
 
-/// The nodes that need nothing from earlier steps, each with its result and whether that differs from step to step.
-fn independent(graph: &Graph, count: usize) -> Vec<(usize, BufferId, bool)> {
-    let mut found: HashMap<BufferId, bool> = HashMap::new();
-    let candidate = |index: usize| {
+fn independent(graph: &Graph, counter: Counter) -> Vec<Independent> {
+    let mut varying: HashMap<BufferId, bool> = HashMap::new();
+    let examine = |index: usize| {
         let [store] = &graph.compute(index)?.stores[..] else { return None };
-        let (result, mut moves) = (store.to.view.buffer, false);
-        for (view, _) in uses(graph.node(index)?).into_iter().filter(|(_, usage)| !usage.writes) {
-            moves |= view.step != 0
-                || if graph.users(view.buffer).writers.is_empty() { false } else { *found.get(&view.buffer)? };
+        let result = store.to.view.buffer;
+        let mut varies = false;
+        for (view, _) in graph.node(index)?.uses().into_iter().filter(|(_, usage)| !usage.writes) {
+            let is_written_here = !graph.users(view.buffer).writers.is_empty();
+            let has_varying_contents = is_written_here && *varying.get(&view.buffer)?;
+            varies |= has_varying_contents || view.stride_with(counter) != 0;
         }
-        // An inner loop has steps of its own, so it cannot follow a result that moves with this one.
-        let is_followed = graph
-            .users(result)
-            .readers
-            .iter()
-            .all(|&reader| graph.node(reader).is_some_and(|node| node.blocks().is_empty()));
-        let fits = !moves || (is_followed && graph.g.buffers[result.0].bytes * count <= LARGEST_BYTES);
-        (fits && graph.is_local(result) && graph.producer(result).is_some())
-            .then(|| (index, result, *found.entry(result).or_insert(moves)))
+        let fits = !varies || graph.buffer(result).bytes * counter.count <= LARGEST_BYTES;
+        graph.producer(result).filter(|_| fits && graph.is_local(result))?;
+        varying.insert(result, varies);
+        Some(Independent { index, result, varies })
     };
-    graph.indices().filter_map(candidate).collect()
+    graph.indices().filter_map(examine).collect()
 }
 
-fn hoist(graph: &mut Graph, index: usize, result: BufferId, count: usize) {
-    if count > 1 {
-        let bytes = graph.g.buffers[result.0].bytes;
-        graph.g.buffers[result.0].bytes *= count;
-        for user in Vec::from_iter(graph.users(result).readers.iter().copied().chain([index])) {
-            let Some(mut node) = graph.take(user) else { continue };
-            node.visit_mut(&mut |view| {
-                view.step += if view.buffer == result { (bytes / view.dtype.size()) as isize } else { 0 }
-            });
-            graph.put(user, node);
-        }
+fn hoist(graph: &mut Graph, &Independent { index, result, varies }: &Independent, counter: Counter) {
+    if varies {
+        graph.copy_for_each_pass(result, counter, graph.buffer(result).bytes);
     }
     let Some(mut node) = graph.take(index) else { return };
-    if let (Kind::Compute(compute), true) = (&mut node.kind, count > 1) {
-        compute.rearrange(|view| View { step: 0, ..view.splice(0, 0, &[(count, view.step)]) });
+    if let (Some(compute), true) = (node.compute_mut(), varies) {
+        compute.rearrange(|view| view.at(counter, 0).splice(0, 0, &[(counter.count, view.stride_with(counter))]));
     }
-    graph.hoisted.push(node);
+    graph.effects.hoisted.push(node);
 }

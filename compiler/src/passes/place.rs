@@ -1,81 +1,44 @@
-//! Removes a copy by computing its source where the copy would put it: inside a concatenation or a padded image, in
-//! an output, in a loop's carried value or in the state.
+//! Lets tensors share memory where that saves a copy or a buffer.
 
-use super::graph::{Graph, edit_blocks, is_order_free, uses};
+use super::alias::share;
+use super::graph::{Graph, edit_blocks};
 use crate::error::Result;
-use crate::ir::{Compute, Node, Program, View};
-use std::collections::BTreeSet;
+use crate::ir::{Access, Note, Program};
 
-pub fn run(program: &mut Program) -> Result<()> {
-    edit_blocks(program, &mut |graph| {
-        // Backwards, so that the outermost destination is settled before what goes into it.
-        for index in graph.indices().rev() {
-            place(graph, index);
-            graph.g.budget.check()?;
+/// Computes the source of a copy where the copy would put it: inside a concatenation or a padded image, in an output,
+/// in a loop's carried value or in the state.
+pub fn remove_copies(program: &mut Program) -> Result<()> {
+    backwards(program, |graph, index| {
+        let (from, to) = graph.compute(index)?.as_copy().map(|(from, to)| (from.clone(), to.clone()))?;
+        if from == to {
+            return graph.take(index).map(drop);
         }
-        Ok(())
+        let why = share(graph, &from, &to, index).err().filter(|_| !graph.builder.is_constant(&from))?;
+        graph.note(index, Note { what: "a copy stays of", buffer: from.buffer, why });
+        Some(())
     })
 }
 
-fn place(graph: &mut Graph, copy: usize) -> Option<()> {
-    let (from, to) = graph.compute(copy)?.as_copy().map(|(from, to)| (from.clone(), to.clone()))?;
-    if from == to {
-        return graph.take(copy).map(drop);
-    }
-    if from.buffer == to.buffer || !graph.is_local(from.buffer) || !graph.is_whole(&from) {
-        return None;
-    }
-    let (source, target) = (graph.users(from.buffer), graph.users(to.buffer));
-    let users: BTreeSet<_> = source.readers.union(&source.writers).copied().filter(|&user| user != copy).collect();
-    let (first, last) = (*source.writers.first()?, *users.last()?);
-    // The destination changes earlier than it did, and must then stay as it is while the source is read.
-    let is_disturbed = target.readers.range(first + 1..copy).next().is_some()
-        || (graph.is_mutable(to.buffer) && target.writers.range(first..=last.max(copy)).any(|&writer| writer != copy));
-    if is_disturbed || source.writers.last() > Some(&copy) || graph.changes_state_early(to.buffer, first..copy) {
-        return None;
-    }
-    // A loop is one node, and any number of copies can feed it.
-    let mut nodes = users.iter().filter_map(|&user| graph.node(user));
-    nodes.try_for_each(|node| graph.g.budget.work(uses(node).len() + node.origins.len(), 32)).ok()?;
-    let moved = users.iter().map(|&user| redirected(graph.node(user)?, &from, &to)).collect::<Option<Vec<_>>>()?;
-    graph.take(copy);
-    graph.g.buffers[to.buffer.0].mutable |= graph.is_mutable(from.buffer);
-    for (user, node) in users.into_iter().zip(moved) {
-        graph.take(user);
-        if node.compute().and_then(Compute::as_copy).is_none_or(|(from, to)| from != to) {
-            graph.put(user, node);
-        }
-    }
-    Some(())
+/// Puts a formula's result over an operand that is not needed afterwards.
+pub fn work_in_place(program: &mut Program) -> Result<()> {
+    backwards(program, |graph, index| {
+        let compute = graph.compute(index).filter(|compute| compute.source.is_none())?;
+        let result = compute.stores[0].to.direct().filter(|view| graph.is_whole(view))?.clone();
+        let operands = compute.formula.loads().filter_map(Access::direct);
+        let alike = Vec::from_iter(
+            operands.filter(|view| (view.dtype, &view.strides) == (result.dtype, &result.strides)).cloned(),
+        );
+        alike.iter().find_map(|operand| share(graph, operand, &result, index).ok())
+    })
 }
 
-/// The node, using `to` wherever it used `from`.
-fn redirected(node: &Node, from: &View, to: &View) -> Option<Node> {
-    let (uses, is_shift) = (uses(node), from.strides == to.strides);
-    let touches_target = uses.iter().any(|(view, _)| view.buffer == to.buffer);
-    let mut own = uses.iter().filter(|(view, _)| view.buffer == from.buffer);
-    let can_follow = match node.compute() {
-        Some(_) => own.all(|(view, usage)| view.dtype == from.dtype && (is_shift || !usage.indexed)),
-        None => is_shift && to.step == 0 && !touches_target && own.all(|(view, _)| view.dtype == from.dtype),
-    };
-    let (mut node, mut is_valid) = (node.clone(), can_follow);
-    node.visit_mut(&mut |view| {
-        if view.buffer == from.buffer {
-            let shifted = || View {
-                buffer: to.buffer,
-                offset: view.offset + to.offset,
-                step: view.step + to.step,
-                ..view.clone()
-            };
-            match if is_shift {
-                Some(shifted())
-            } else {
-                view.translate(from, to).filter(|moved| view.stays_vectorizable(moved))
-            } {
-                Some(moved) => *view = moved,
-                None => is_valid = false,
-            }
+/// That order settles the outermost destination before what goes into it.
+fn backwards(program: &mut Program, place: impl Fn(&mut Graph, usize) -> Option<()>) -> Result<()> {
+    edit_blocks(program, &mut |graph| {
+        for index in graph.indices().rev() {
+            place(graph, index);
+            graph.builder.budget.check()?;
         }
-    });
-    (is_valid && (!touches_target || node.compute().is_some_and(is_order_free))).then_some(node)
+        Ok(())
+    })
 }

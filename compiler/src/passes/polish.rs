@@ -1,7 +1,7 @@
 //! Last changes within single nodes: cheaper operations, and fewer, longer loops.
 
 use crate::error::Result;
-use crate::ir::{Access, Block, Compute, DType, Formula, Kind, Number, Op, Program, Source, Term, coalesce};
+use crate::ir::{Access, Block, Compute, DType, Formula, Kind, Number, Op, Program, Reduction, Source, Term, coalesce};
 
 pub fn run(program: &mut Program) -> Result<()> {
     program.functions.iter_mut().for_each(|function| polish(&mut function.body, false));
@@ -13,14 +13,13 @@ fn polish(block: &mut Block, in_loop: bool) {
         let is_loop = matches!(node.kind, Kind::Repeat { .. } | Kind::While { .. });
         node.blocks_mut().into_iter().for_each(|inner| polish(inner, in_loop || is_loop));
         if let Kind::Compute(compute) = &mut node.kind {
-            let stored = Vec::from_iter(compute.stores.iter().map(|store| store.term));
             if in_loop {
+                let stored = Vec::from_iter(compute.stores.iter().map(|store| store.term));
                 super::gates::shorten(&mut compute.formula, &stored);
             }
-            fuse_multiply_adds(&mut compute.formula, &stored);
-            if let Some(Source::Reduce { formula, term, .. }) = &mut compute.source {
-                fuse_multiply_adds(formula, &[*term]);
-            }
+            compute.change_formulas(|formula, results| {
+                fuse_multiply_adds(formula, &Vec::from_iter(results.into_iter().map(|result| *result)));
+            });
             leave_saturation_to_stores(compute);
             compute.tidy();
             order_loops(compute);
@@ -33,7 +32,8 @@ fn fuse_multiply_adds(formula: &mut Formula, results: &[usize]) {
     for index in 0..formula.terms.len() {
         let Term::Apply(Op::Add, operands) = &formula.terms[index] else { continue };
         // The later product is likely the one to wait for.
-        let (late, early) = (operands[0].max(operands[1]), operands[0].min(operands[1]));
+        let late = operands[0].max(operands[1]);
+        let early = operands[0].min(operands[1]);
         let fused =
             [(late, early), (early, late)].into_iter().find_map(|(product, other)| match &formula.terms[product] {
                 Term::Apply(Op::Mul, factors) if users[product].len() == 1 => Some(vec![factors[0], factors[1], other]),
@@ -61,8 +61,8 @@ fn leave_saturation_to_stores(compute: &mut Compute) {
 }
 
 /// Walks memory in the order of the first store, in as few loops as the views allow.
-fn order_loops(compute: &mut Compute) {
-    if compute.is_product() {
+pub fn order_loops(compute: &mut Compute) {
+    if compute.kernel.is_some() {
         return;
     }
     let is_scatter = compute.stores.iter().any(|store| store.to.direct().is_none());
@@ -72,9 +72,9 @@ fn order_loops(compute: &mut Compute) {
         compute.stores[0].to.view.order()
     });
     let rank = compute.dims.len();
-    if let Some(Source::Reduce { window, formula, .. }) = &mut compute.source {
+    if let Some(Source::Reduce(Reduction { window, formula, .. })) = &mut compute.source {
         let mut views = Vec::from_iter(formula.loads_mut().flat_map(Access::views_mut));
-        let mut windows = Vec::from_iter(views.iter().map(|view| view.splice(0, rank, &[])));
+        let mut windows = Vec::from_iter(views.iter().map(|view| view.axes_from(rank)));
         let Some(order) = windows.iter().min_by_key(|window| window.is_broadcast()).map(|window| window.order()) else {
             return;
         };

@@ -1,48 +1,41 @@
 //! Offsets for buffers, such that those alive at the same time do not overlap.
 
 use super::lifetimes::Life;
-use crate::error::Result;
-use crate::target::Target;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// Pairs of buffers that are alive together, beyond a few for each buffer. With more, only a sweep is quick enough.
 const MOST_PAIRS: usize = 1 << 20;
+const PAIRS_FOR_EACH: usize = 16;
+/// What aligning the buffers at a peak may take.
+const ALIGNMENT_ROOM: usize = 128;
 
 /// Higher ones are placed first.
 type Priority = fn(&Life) -> (usize, usize);
 
-/// A cache line for what vectors read, and enough for any element otherwise.
-pub fn alignment(bytes: usize, target: Target) -> usize {
-    if bytes >= 64 && !target.is_small() { 64 } else { bytes.next_power_of_two().min(8) }
-}
+const LARGEST: Priority = |life| (life.bytes, usize::MAX - life.first);
+const MOST_BYTES_BY_STEPS: Priority = |life| (life.bytes.saturating_mul(life.last - life.first + 1), life.bytes);
+const EARLIEST: Priority = |life| (usize::MAX - life.first, life.bytes);
 
-/// Places buffers one by one, each as low as it fits, and keeps the best of a few orders.
+/// Places buffers one by one, each as low above `floor` as it fits, and keeps the best of a few orders.
 pub fn allocate(lives: &[Life], floor: usize) -> Vec<usize> {
     let Some(contemporaries) = contemporaries(lives) else { return sweep(lives, floor) };
-    let orders: [Priority; 3] = [
-        |life| (life.bytes, usize::MAX - life.first),
-        |life| (life.bytes.saturating_mul(life.last - life.first + 1), life.bytes),
-        |life| (usize::MAX - life.first, life.bytes),
-    ];
-    let top = |offsets: &Vec<usize>| lives.iter().zip(offsets).map(|(life, offset)| offset + life.bytes).max();
     // A chain of layers fits its peak exactly if its buffers take turns at the two ends.
-    let from_both_ends = first_fit(lives, &contemporaries, floor, orders[2], Some(floor + busiest(lives).0 + 128));
-    orders
-        .into_iter()
-        .map(|priority| first_fit(lives, &contemporaries, floor, priority, None))
-        .chain([from_both_ends])
-        .min_by_key(top)
-        .unwrap_or_default()
+    let ceiling = floor + busiest(lives).bytes + ALIGNMENT_ROOM;
+    let attempts = [(LARGEST, None), (MOST_BYTES_BY_STEPS, None), (EARLIEST, None), (EARLIEST, Some(ceiling))];
+    let placements = attempts.map(|(priority, ceiling)| first_fit(lives, &contemporaries, floor, priority, ceiling));
+    let top = |offsets: &Vec<usize>| lives.iter().zip(offsets).map(|(life, offset)| offset + life.bytes).max();
+    placements.into_iter().min_by_key(top).unwrap_or_default()
 }
 
 /// For each buffer, the others that are alive at some time with it.
 fn contemporaries(lives: &[Life]) -> Option<Vec<Vec<usize>>> {
-    let (mut lists, mut alive) = (vec![Vec::new(); lives.len()], BTreeSet::<usize>::new());
-    let mut pairs = MOST_PAIRS + 16 * lives.len();
-    for (_, is_birth, index) in events(lives) {
+    let mut lists = vec![Vec::new(); lives.len()];
+    let mut alive = BTreeSet::<usize>::new();
+    let mut spare_pairs = MOST_PAIRS + PAIRS_FOR_EACH * lives.len();
+    for Event { is_birth, index, .. } in events(lives) {
         if is_birth {
-            pairs = pairs.checked_sub(alive.len())?;
+            spare_pairs = spare_pairs.checked_sub(alive.len())?;
             alive.iter().for_each(|&other| lists[other].push(index));
             lists[index].extend(&alive);
             alive.insert(index);
@@ -53,25 +46,34 @@ fn contemporaries(lives: &[Life]) -> Option<Vec<Vec<usize>>> {
     Some(lists)
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Slot {
+    bytes: usize,
+    offset: usize,
+}
+
 /// In order of time, gives each buffer the smallest free slot that holds it, or else a new one.
 fn sweep(lives: &[Life], floor: usize) -> Vec<usize> {
-    let (mut slots, mut free, mut top) = (vec![(0, 0); lives.len()], BTreeSet::new(), floor);
-    for (_, is_birth, index) in events(lives) {
+    let mut slots = vec![Slot::default(); lives.len()];
+    let mut free = BTreeSet::new();
+    let mut top = floor;
+    for Event { is_birth, index, .. } in events(lives) {
         let Life { bytes, alignment, .. } = lives[index];
         if !is_birth {
             free.insert(slots[index]);
-        } else if let Some(&slot) = free.range((bytes, 0)..).next() {
+        } else if let Some(&slot) = free.range(Slot { bytes, offset: 0 }..).next() {
             // A larger buffer's alignment is never smaller.
             free.remove(&slot);
             slots[index] = slot;
         } else {
-            slots[index] = (bytes, top.next_multiple_of(alignment));
-            top = slots[index].1 + bytes;
+            slots[index] = Slot { bytes, offset: top.next_multiple_of(alignment) };
+            top = slots[index].offset + bytes;
         }
     }
-    slots.into_iter().map(|(_, offset)| offset).collect()
+    slots.into_iter().map(|slot| slot.offset).collect()
 }
 
+/// With a `ceiling`, a buffer that does not fit at the very bottom goes to the very top if it can.
 fn first_fit(
     lives: &[Life],
     contemporaries: &[Vec<usize>],
@@ -87,8 +89,9 @@ fn first_fit(
         let range = |&other: &usize| offsets[other].map(|offset| (offset, offset + lives[other].bytes));
         let mut taken = Vec::from_iter(contemporaries[index].iter().filter_map(range));
         taken.sort_unstable();
-        let mut offset = floor.next_multiple_of(life.alignment);
-        let (bottom, top) = (offset, taken.iter().map(|range| range.1).max().unwrap_or(0));
+        let bottom = floor.next_multiple_of(life.alignment);
+        let top = taken.iter().map(|&(_, end)| end).max().unwrap_or(0);
+        let mut offset = bottom;
         for (start, end) in taken {
             if offset + life.bytes <= start {
                 break;
@@ -101,36 +104,36 @@ fn first_fit(
     offsets.into_iter().map(Option::unwrap_or_default).collect()
 }
 
-/// Births and deaths in order of time: the time, whether it is a birth, and the buffer's index.
-fn events(lives: &[Life]) -> Vec<(usize, bool, usize)> {
-    let lives = lives.iter().enumerate().filter(|(_, life)| life.bytes > 0);
-    let mut events =
-        Vec::from_iter(lives.flat_map(|(index, life)| [(life.first, true, index), (life.last + 1, false, index)]));
+/// The birth or the death of the buffer at `index`, just before `step`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Event {
+    step: usize,
+    pub is_birth: bool,
+    pub index: usize,
+}
+
+/// In order of time.
+pub fn events(lives: &[Life]) -> Vec<Event> {
+    let mut events = Vec::new();
+    for (index, life) in lives.iter().enumerate().filter(|(_, life)| life.bytes > 0) {
+        events.push(Event { step: life.first, is_birth: true, index });
+        events.push(Event { step: life.last + 1, is_birth: false, index });
+    }
     events.sort_unstable();
     events
 }
 
 /// The most bytes alive at once, which no placement can beat, and when that is.
-pub fn busiest(lives: &[Life]) -> (usize, usize) {
-    let totals = events(lives).into_iter().scan(0, |alive, (time, is_birth, index)| {
-        *alive = if is_birth { *alive + lives[index].bytes } else { *alive - lives[index].bytes };
-        Some((*alive, time))
-    });
-    totals.max().unwrap_or_default()
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Peak {
+    pub bytes: usize,
+    pub step: usize,
 }
 
-/// Replays the plan, in a way that shares nothing with how it was made.
-pub fn check(lives: &[Life], offsets: &[usize]) -> Result<()> {
-    let mut occupied = BTreeMap::new();
-    for (_, is_birth, index) in events(lives) {
-        let (start, end) = (offsets[index], offsets[index] + lives[index].bytes);
-        if is_birth {
-            let is_free = occupied.range(..end).next_back().is_none_or(|(_, &other_end)| other_end <= start);
-            ensure!(is_free, "a fault in tflite-aot, please report it: two live buffers overlap");
-            occupied.insert(start, end);
-        } else {
-            occupied.remove(&start);
-        }
-    }
-    Ok(())
+pub fn busiest(lives: &[Life]) -> Peak {
+    let totals = events(lives).into_iter().scan(0, |bytes, Event { step, is_birth, index }| {
+        *bytes = if is_birth { *bytes + lives[index].bytes } else { *bytes - lives[index].bytes };
+        Some(Peak { bytes: *bytes, step })
+    });
+    totals.max().unwrap_or_default()
 }

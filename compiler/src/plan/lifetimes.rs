@@ -1,125 +1,112 @@
 //! From which step to which each buffer must keep its contents.
 
-use super::Task;
-use crate::ir::{Buffer, BufferId, Compute, Function, View};
-use crate::options::Options;
-use std::collections::{BTreeMap, HashMap};
+use super::Plan;
+use crate::ir::{Buffer, BufferId, Function, Kind, Node, Purpose, Storage, View};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Life {
     pub buffer: BufferId,
+    /// With its padding.
     pub bytes: usize,
     pub alignment: usize,
+    /// Among the steps of its function.
     pub first: usize,
     pub last: usize,
 }
 
-#[derive(Default)]
+/// Odd times are steps. Inputs arrive, conditions are tested and outputs leave at the even times around them.
+#[derive(Clone, Copy)]
+struct Span {
+    first: usize,
+    last: usize,
+}
+
 struct Timeline<'a> {
-    spans: BTreeMap<BufferId, (usize, usize)>,
+    buffers: &'a [Buffer],
+    spans: BTreeMap<BufferId, Span>,
     now: usize,
-    /// The steps that are one element-wise node.
-    formulas: Vec<(usize, &'a Compute)>,
-    /// The loops with their first and last time, inner ones first.
-    loops: Vec<(usize, usize, &'a Task)>,
+    /// Inner ones first.
+    loops: Vec<(Span, &'a Node)>,
 }
 
 impl<'a> Timeline<'a> {
     fn touch(&mut self, view: &View) {
-        self.spans.entry(view.buffer).or_insert((self.now, self.now)).1 = self.now;
+        self.spans.entry(view.buffer).or_insert(Span { first: self.now, last: self.now }).last = self.now;
     }
 
-    fn run(&mut self, task: &'a Task) {
-        self.now += 1;
-        let start = self.now;
-        if let Task::Step(step) = task
-            && let [node] = &step.nodes[..]
-        {
-            self.formulas
-                .extend(node.compute().filter(|compute| compute.source.is_none()).map(|compute| (start, compute)));
+    fn run(&mut self, node: &'a Node) {
+        let first = self.now + 1;
+        match &node.kind {
+            Kind::Step { .. } => {
+                self.now += 1;
+                node.visit(&mut |view, _| self.touch(view));
+                self.now += 1;
+            }
+            Kind::While { test, condition, body } => {
+                test.iter().for_each(|inner| self.run(inner));
+                self.touch(condition);
+                body.iter().for_each(|inner| self.run(inner));
+            }
+            _ => {
+                node.condition().into_iter().for_each(|condition| self.touch(condition));
+                node.children().for_each(|inner| self.run(inner));
+            }
         }
-        if let Task::While { test, condition, body } = task {
-            test.iter().for_each(|task| self.run(task));
-            self.now += 1;
-            self.touch(condition);
-            body.iter().for_each(|task| self.run(task));
-        } else {
-            task.visit_own(&mut |view| self.touch(view));
-            task.children().for_each(|task| self.run(task));
+        if matches!(node.kind, Kind::Repeat { .. } | Kind::While { .. }) && self.now > first {
+            self.end_loop(node, Span { first, last: self.now - 1 });
         }
-        if matches!(task, Task::Repeat { .. } | Task::While { .. }) {
-            // What enters a loop is needed until its end.
-            self.now += 1;
-            task.walk(&mut |inner| {
-                inner.visit_own(&mut |view| {
-                    if self.spans[&view.buffer].0 < start {
-                        self.touch(view)
-                    }
-                })
+    }
+
+    /// What enters a loop, or goes from pass to pass, is needed throughout. So is everything on threads, whose passes are
+    /// at different steps at one time.
+    fn end_loop(&mut self, node: &'a Node, whole: Span) {
+        let is_on_threads = node.head().is_some_and(|head| head.purpose == Purpose::Threads);
+        node.visit(&mut |view, _| {
+            let is_ring = self.buffers[view.buffer.0].storage == Storage::Ring;
+            if let Some(span) =
+                self.spans.get_mut(&view.buffer).filter(|span| span.first < whole.first || is_ring || is_on_threads)
+            {
+                *span = Span { first: span.first.min(whole.first), last: span.last.max(whole.last) };
+            }
+        });
+        self.loops.push((whole, node));
+    }
+
+    /// What leaves a loop may have been written in its first pass.
+    fn extend_to_starts_of_loops(&mut self) {
+        for (whole, node) in &self.loops {
+            node.visit(&mut |view, _| {
+                if let Some(span) = self.spans.get_mut(&view.buffer).filter(|span| span.last > whole.last) {
+                    span.first = span.first.min(whole.first);
+                }
             });
-            self.loops.push((start, self.now, task));
         }
     }
 }
 
-/// The lives of a function's buffers. A formula's result takes over an operand that dies there.
-pub fn lifetimes(buffers: &mut [Buffer], function: &mut Function, tasks: &mut [Task], options: &Options) -> Vec<Life> {
-    let mut timeline = Timeline::default();
-    function.inputs.iter().for_each(|port| timeline.touch(&port.view));
-    tasks.iter().for_each(|task| timeline.run(task));
-    timeline.now += 1;
-    function.outputs.iter().for_each(|port| timeline.touch(&port.view));
-    let Timeline { mut spans, formulas, loops, .. } = timeline;
-    for (start, end, task) in loops {
-        // What leaves a loop may have been written in its first pass.
-        let mut extend = |view: &View| {
-            if let Some(span) = spans.get_mut(&view.buffer).filter(|span| span.1 >= end) {
-                span.0 = span.0.min(start);
+impl Plan {
+    /// The lives of the buffers that a function has in the arena, beside the state.
+    pub(super) fn lifetimes(&self, function: &Function) -> Vec<Life> {
+        let mut timeline =
+            Timeline { buffers: &self.program.buffers, spans: BTreeMap::new(), now: 0, loops: Vec::new() };
+        function.inputs.iter().for_each(|port| timeline.touch(&port.view));
+        function.body.iter().for_each(|node| timeline.run(node));
+        function.outputs.iter().for_each(|port| timeline.touch(&port.view));
+        timeline.extend_to_starts_of_loops();
+        // What is needed between two steps lasts through the earlier.
+        let step = |time: usize| time.saturating_sub(1) / 2;
+        let life = |(buffer, span): (BufferId, Span)| {
+            let bytes = self.padded_bytes[buffer.0];
+            Life {
+                buffer,
+                bytes,
+                alignment: self.machine.alignment(bytes),
+                first: step(span.first),
+                last: step(span.last),
             }
         };
-        task.walk(&mut |inner| inner.visit_own(&mut extend));
+        let is_temporary = |(id, _): &(BufferId, Span)| !self.buffer(*id).is_constant() && !self.buffer(*id).is_state();
+        timeline.spans.into_iter().filter(is_temporary).map(life).collect()
     }
-    spans.retain(|id, _| buffers[id.0].data.is_none() && !buffers[id.0].state);
-    let mut heirs: HashMap<BufferId, BufferId> = HashMap::new();
-    for (now, compute) in formulas.into_iter().filter(|_| options.optimize) {
-        let root = |id: BufferId| heirs.get(&id).copied().unwrap_or(id);
-        let [store] = &compute.stores[..] else { continue };
-        let Some((to, &(_, last))) =
-            store.to.direct().and_then(|to| Some((to, spans.get(&to.buffer).filter(|span| span.0 == now)?)))
-        else {
-            continue;
-        };
-        let is_whole = (to.offset, to.step) == (0, 0)
-            && to.is_dense()
-            && buffers[to.buffer.0].bytes < (to.len() + 64) * to.dtype.size();
-        let can_take = |id: &BufferId| {
-            let mut is_aligned = spans.get(&root(*id)).is_some_and(|span| span.1 == now) && *id != to.buffer;
-            compute.visit(&mut |view, usage| {
-                is_aligned &=
-                    view.buffer != *id || (!usage.indexed && View { buffer: to.buffer, ..view.clone() } == *to)
-            });
-            is_aligned && buffers[root(*id).0].bytes <= 2 * buffers[to.buffer.0].bytes
-        };
-        if let Some(operand) =
-            compute.formula.loads().map(|access| access.view.buffer).find(can_take).map(root).filter(|_| is_whole)
-        {
-            spans.remove(&to.buffer);
-            spans.entry(operand).and_modify(|span| span.1 = last);
-            buffers[operand.0].bytes = buffers[operand.0].bytes.max(buffers[to.buffer.0].bytes);
-            heirs.insert(to.buffer, operand);
-        }
-    }
-    let mut rename = |view: &mut View| view.buffer = heirs.get(&view.buffer).copied().unwrap_or(view.buffer);
-    tasks.iter_mut().for_each(|task| task.visit_mut(&mut rename));
-    function.outputs.iter_mut().for_each(|port| rename(&mut port.view));
-    spans
-        .into_iter()
-        .map(|(buffer, (first, last))| Life {
-            buffer,
-            bytes: buffers[buffer.0].bytes,
-            alignment: super::arena::alignment(buffers[buffer.0].bytes, options.target),
-            first,
-            last,
-        })
-        .collect()
 }

@@ -1,32 +1,33 @@
-//! When things run and where they live: the steps of each function, one arena and one block of weights.
+//! Where things live: one arena, and one block of weights.
 
 mod arena;
-mod bands;
 mod lifetimes;
 mod peak;
-mod schedule;
-pub mod vectors;
+mod verify;
 mod weights;
 
-pub use bands::Bands;
-pub use schedule::{Step, Task};
+pub use lifetimes::Life;
 
 use crate::error::Result;
-use crate::ir::{Buffer, BufferId, Function, Program};
+use crate::ir::{Buffer, BufferId, Program};
 use crate::limits;
-use crate::options::Options;
+use crate::machine::Machine;
 use std::collections::HashMap;
+use std::ops::Range;
 
 /// The first byte of a stateful model's arena tells whether the state has its first values.
 pub const STARTED_FLAG: usize = 0;
 
 pub struct Plan {
-    pub buffers: Vec<Buffer>,
-    pub functions: Vec<Planned>,
-    /// Gives the state its first values.
-    pub start: Vec<Task>,
+    /// With its nodes grouped into steps.
+    pub program: Program,
+    pub machine: Machine,
+    /// For each buffer: its bytes, and room for what kernels read past them.
+    padded_bytes: Vec<usize>,
     /// The offset of each buffer: in the weights if it is a constant, and else in the arena.
     pub offsets: HashMap<BufferId, usize>,
+    /// For each function.
+    pub lives: Vec<Vec<Life>>,
     pub weights: Vec<u8>,
     pub arena_bytes: usize,
     pub state_bytes: usize,
@@ -34,53 +35,80 @@ pub struct Plan {
     pub lower_bound_bytes: usize,
 }
 
-pub struct Planned {
-    /// Without its body.
-    pub function: Function,
-    pub tasks: Vec<Task>,
-    pub can_fail: bool,
+impl Plan {
+    pub fn new(mut program: Program, machine: Machine, max_ram: Option<usize>) -> Result<Self> {
+        crate::schedule::group_steps(&mut program);
+        let mut plan = Self {
+            padded_bytes: padded_bytes(&program),
+            program,
+            machine,
+            offsets: HashMap::new(),
+            lives: Vec::new(),
+            weights: Vec::new(),
+            arena_bytes: STARTED_FLAG + 1,
+            state_bytes: 0,
+            lower_bound_bytes: 0,
+        };
+        plan.place_state();
+        for function in 0..plan.program.functions.len() {
+            plan.place_function(function, max_ram)?;
+        }
+        let most = if plan.machine.is_64_bit { limits::ARENA_BYTES } else { limits::ARENA_BYTES_32 };
+        ensure!(
+            plan.arena_bytes <= most,
+            "the model needs {} bytes of memory, past the limit of {most}",
+            plan.arena_bytes
+        );
+        plan.collect_weights();
+        plan.verify()?;
+        Ok(plan)
+    }
+
+    pub fn buffer(&self, id: BufferId) -> &Buffer {
+        &self.program.buffers[id.0]
+    }
+
+    /// The bytes that a buffer has, in the weights or in the arena.
+    pub fn place(&self, id: BufferId) -> Range<usize> {
+        self.offsets[&id]..self.offsets[&id] + self.padded_bytes[id.0]
+    }
+
+    fn place_state(&mut self) {
+        for (id, &bytes) in self.padded_bytes.iter().enumerate().filter(|&(id, _)| self.program.buffers[id].is_state())
+        {
+            let offset = self.arena_bytes.next_multiple_of(self.machine.alignment(bytes));
+            self.offsets.insert(BufferId(id), offset);
+            self.arena_bytes = offset + bytes;
+            self.state_bytes = self.arena_bytes;
+        }
+        self.lower_bound_bytes = self.state_bytes;
+    }
+
+    fn place_function(&mut self, index: usize, max_ram: Option<usize>) -> Result<()> {
+        let function = &self.program.functions[index];
+        let lives = self.lifetimes(function);
+        for (life, offset) in lives.iter().zip(arena::allocate(&lives, self.state_bytes)) {
+            self.offsets.insert(life.buffer, offset);
+            self.arena_bytes = self.arena_bytes.max(offset + life.bytes);
+        }
+        if let Some(most) = max_ram.filter(|&most| self.arena_bytes > most) {
+            let peak = peak::describe(&lives, function, self.state_bytes);
+            bail!("the model needs {} bytes of RAM, and `max_ram` is {most}. {peak}", self.arena_bytes);
+        }
+        self.lower_bound_bytes = self.lower_bound_bytes.max(self.state_bytes + arena::busiest(&lives).bytes);
+        self.lives.push(lives);
+        Ok(())
+    }
 }
 
-pub fn plan(program: Program, options: &Options) -> Result<Plan> {
-    let Program { mut buffers, functions, start, .. } = program;
-    let (mut offsets, mut state_bytes) = (HashMap::new(), 0);
-    for (id, buffer) in buffers.iter().enumerate().filter(|(_, buffer)| buffer.state) {
-        let offset = state_bytes.max(STARTED_FLAG + 1).next_multiple_of(arena::alignment(buffer.bytes, options.target));
-        offsets.insert(BufferId(id), offset);
-        state_bytes = offset + buffer.bytes;
+fn padded_bytes(program: &Program) -> Vec<usize> {
+    let mut sizes = Vec::from_iter(program.buffers.iter().map(|buffer| buffer.bytes));
+    for node in program.blocks().flatten() {
+        node.visit(&mut |view, usage| {
+            if usage.overread > 0 {
+                sizes[view.buffer.0] = sizes[view.buffer.0].max(usage.reached_bytes(view));
+            }
+        });
     }
-    let (mut arena_bytes, mut lower_bound_bytes, mut planned) = (state_bytes.max(1), state_bytes, Vec::new());
-    for mut function in functions {
-        let can_fail = function.body.iter().any(|node| node.can_fail());
-        let mut tasks = schedule::schedule(std::mem::take(&mut function.body));
-        let mut lives = lifetimes::lifetimes(&mut buffers, &mut function, &mut tasks, options);
-        if options.threads {
-            tasks = bands::split(&mut buffers, tasks, program.target.lanes());
-            lives.iter_mut().for_each(|life| life.bytes = buffers[life.buffer.0].bytes);
-        }
-        let placed = arena::allocate(&lives, state_bytes);
-        arena::check(&lives, &placed)?;
-        for (life, offset) in lives.iter().zip(placed) {
-            offsets.insert(life.buffer, offset);
-            arena_bytes = arena_bytes.max(offset + life.bytes);
-        }
-        if let Some(most) = options.max_ram.filter(|&most| arena_bytes > most) {
-            bail!(
-                "the model needs {arena_bytes} bytes of RAM, and `max_ram` is {most}. {}",
-                peak::describe(&lives, &tasks, &function, state_bytes)
-            );
-        }
-        lower_bound_bytes = lower_bound_bytes.max(state_bytes + arena::busiest(&lives).0);
-        planned.push(Planned { function, tasks, can_fail });
-    }
-    let most = if options.target.is_64_bit() { limits::ARENA_BYTES } else { limits::ARENA_BYTES_32 };
-    ensure!(arena_bytes <= most, "the model needs {arena_bytes} bytes of memory, past the limit of {most}");
-    let start = schedule::schedule(start);
-    let weights = weights::collect(
-        &buffers,
-        planned.iter().flat_map(|planned| &planned.tasks).chain(&start),
-        &mut offsets,
-        options.target,
-    );
-    Ok(Plan { buffers, functions: planned, start, offsets, weights, arena_bytes, state_bytes, lower_bound_bytes })
+    sizes
 }

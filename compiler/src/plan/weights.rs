@@ -1,29 +1,28 @@
 //! The constants that steps read, in one block and in the order of their first use.
 
-use super::{Task, arena};
-use crate::ir::{Buffer, BufferId};
-use std::collections::{BTreeMap, HashMap};
+use super::Plan;
+use std::collections::BTreeMap;
 
-pub fn collect<'a>(
-    buffers: &[Buffer],
-    tasks: impl Iterator<Item = &'a Task>,
-    offsets: &mut HashMap<BufferId, usize>,
-    target: crate::Target,
-) -> Vec<u8> {
-    // Equal constants are stored once. A tree compares only their first bytes, where a hash would read them all.
-    let (mut weights, mut known) = (Vec::new(), BTreeMap::new());
-    let mut add = |id: BufferId| {
-        let buffer = &buffers[id.0];
-        let Some(data) = buffer.data.as_ref().filter(|_| !offsets.contains_key(&id)) else { return };
-        let append = || {
-            let offset = weights.len().next_multiple_of(arena::alignment(buffer.bytes, target));
-            weights.resize(offset, 0);
-            weights.extend_from_slice(data);
-            weights.resize(offset + buffer.bytes, 0);
-            offset
-        };
-        offsets.insert(id, *known.entry((data, buffer.bytes)).or_insert_with(append));
-    };
-    tasks.for_each(|task| task.walk(&mut |task| task.visit_own(&mut |view| add(view.buffer))));
-    weights
+impl Plan {
+    pub(super) fn collect_weights(&mut self) {
+        // Equal constants are stored once. A tree compares only their first bytes, where a hash would read them all.
+        let mut known = BTreeMap::new();
+        for node in self.program.blocks().flatten() {
+            node.visit(&mut |view, _| {
+                let id = view.buffer;
+                let Some(data) = self.program.buffers[id.0].data().filter(|_| !self.offsets.contains_key(&id)) else {
+                    return;
+                };
+                let bytes = self.padded_bytes[id.0];
+                let append = || {
+                    let offset = self.weights.len().next_multiple_of(self.machine.alignment(bytes));
+                    self.weights.resize(offset, 0);
+                    self.weights.extend_from_slice(data);
+                    self.weights.resize(offset + bytes, 0);
+                    offset
+                };
+                self.offsets.insert(id, *known.entry((data, bytes)).or_insert_with(append));
+            });
+        }
+    }
 }

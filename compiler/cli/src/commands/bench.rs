@@ -106,14 +106,14 @@ fn write_profile(out: &mut impl Write, steps: &[(StepReport, f64)]) -> Result<()
         let time = duration(*nanoseconds);
         let share = 100.0 * nanoseconds / total;
         let rate = if step.macs == 0 { String::new() } else { format!("{:.1}", step.macs as f64 / nanoseconds) };
-        let dims = format!("{:?}", step.dims);
+        let dims = if step.runs > 1 { format!("{} x {:?}", step.runs, step.dims) } else { format!("{:?}", step.dims) };
         writeln!(out, "{index:>5} {time:>10} {share:>5.1}% {rate:>7}  {dims:<22} {}", step.operators.join(" "))?;
     }
     Ok(())
 }
 
 fn step_as_json((step, nanoseconds): &(StepReport, f64)) -> Value {
-    json!({ "operators": step.operators, "dims": step.dims, "macs": step.macs, "ns": nanoseconds })
+    json!({ "operators": step.operators, "dims": step.dims, "runs": step.runs, "macs": step.macs, "ns": nanoseconds })
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {

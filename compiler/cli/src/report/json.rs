@@ -98,6 +98,7 @@ fn step(step: &Step) -> Value {
         "operators": step.operators,
         "reads": step.reads,
         "dims": step.dims,
+        "runs": step.runs,
         "macs": step.macs,
         "weight_bytes": step.weight_bytes,
         "touched_bytes": step.touched_bytes,

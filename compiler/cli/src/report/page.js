@@ -26,6 +26,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 const count = (value) => (value === null ? "?" : compact.format(value).replace("B", "G"));
 const colour = (index) => `hsl(${(index * 137.5 + 215) % 360} 55% 58%)`;
 const pattern = (dims) => `[${dims.map((dim) => dim ?? "?").join(", ")}]`;
+const stepShape = (step) => (step.runs > 1 ? `${step.runs} × ` : "") + pattern(step.dims);
 const typed = (tensor) => tensor.type + pattern(tensor.shape ?? tensor.declared_shape);
 const named = (tensor) => tensor.name || `tensor ${tensor.index}`;
 const position = (operator) => (operator.subgraph ? `${operator.subgraph}:` : "") + operator.index;
@@ -137,7 +138,7 @@ function showGraphs() {
     id,
     reads: step.reads,
     className: "",
-    cells: [id, stepName(step), pattern(step.dims), step.macs ? `${count(step.macs)} MACs` : ""],
+    cells: [id, stepName(step), stepShape(step), step.macs ? `${count(step.macs)} MACs` : ""],
   }));
   const hidden = byId("hide-folded").checked && "folded";
   before.show(operatorRows.filter(({ id }) => matches[id] && operators[id].fate !== hidden));
@@ -163,7 +164,7 @@ function chooseOperator(id) {
 function chooseStep(id) {
   const step = steps[id];
   choose(step.operators, [id], [
-    `Step ${id}, ${stepName(step)}, over ${pattern(step.dims)}`,
+    `Step ${id}, ${stepName(step)}, over ${stepShape(step)}`,
     `  ${count(step.macs)} MACs, ${bytes(step.weight_bytes)} of weights`,
     `  uses ${bytes(step.touched_bytes)} of the arena, while ${bytes(step.live_bytes)} are alive`,
     `  operators: ${step.operators.map((operator) => position(operators[operator])).join(", ") || "none"}`,

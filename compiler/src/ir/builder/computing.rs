@@ -3,22 +3,21 @@
 use super::{Builder, decoded, layout_of};
 use crate::error::Result;
 use crate::ir::fold::{self, fold};
-use crate::ir::{Access, Callee, Compute, DType, Expr, Failure, Formula, Kind, Number, Op, Source, Store, View};
+use crate::ir::{Access, Callee, Compute, DType, Expr, Failure, Formula, Kind, Number, Op};
+use crate::ir::{Product, Reduction, Source, Storage, Store, View};
 use crate::limits::{Cost, TERMS};
 use std::rc::Rc;
 
 /// Folding may make a constant this much larger than its operands; beyond that, the work stays for run time.
 const FOLDED_GROWTH: usize = 16 << 10;
 
-/// In bytes. A product with more is several, each for some of its columns.
-const LARGEST_WEIGHTS: usize = 16 << 20;
-
 impl Builder {
     fn storing(to: Access, value: &Expr) -> Result<Compute> {
-        let (dims, mut formula) = (to.view.dims.clone(), Formula::default());
+        let dims = to.view.dims.clone();
+        let mut formula = Formula::default();
         value.dims()?;
         let term = value.stored_as(to.view.dtype).flatten(&dims, &mut formula)?;
-        let mut compute = Compute { dims, source: None, formula, stores: vec![Store { to, term }] };
+        let mut compute = Compute { dims, source: None, formula, stores: vec![Store { to, term }], kernel: None };
         compute.tidy();
         Ok(compute)
     }
@@ -40,18 +39,20 @@ impl Builder {
 
     fn produce(&mut self, whole: &View, mut computes: Vec<Compute>) -> Result<View> {
         computes.retain(|compute| compute.len() > 0);
-        let (mut known, mut operand_bytes, mut work) = (true, 0, 0_usize);
+        let mut is_known = true;
+        let mut operand_bytes = 0;
+        let mut work = 0_usize;
         for compute in &computes {
             compute.visit(&mut |view, _| {
                 if view.buffer != whole.buffer {
-                    known &= self.is_constant(view);
+                    is_known &= self.is_constant(view);
                     operand_bytes += self.buffers[view.buffer.0].bytes;
                     work = work.max(view.len());
                 }
             });
         }
         let bytes = self.buffers[whole.buffer.0].bytes;
-        if known && (self.folds_any_size || bytes.max(work) <= operand_bytes + FOLDED_GROWTH) {
+        if is_known && (self.folds_any_size || bytes.max(work) <= operand_bytes + FOLDED_GROWTH) {
             self.fold_into(whole, &computes)?;
         } else {
             computes.into_iter().for_each(|compute| self.push(Kind::Compute(compute)));
@@ -66,8 +67,7 @@ impl Builder {
             self.budget.work(1, fold::work(compute))?;
             fold(&self.buffers, compute, &mut data).ok_or_else(|| error!("a constant index is out of range"))?;
         }
-        let buffer = &mut self.buffers[whole.buffer.0];
-        (buffer.data, buffer.mutable) = (Some(Rc::new(data)), false);
+        self.buffers[whole.buffer.0].storage = Storage::Constant(Rc::new(data));
         Ok(())
     }
 
@@ -84,7 +84,7 @@ impl Builder {
             return self.fold_into(whole, &copies).map(|()| whole.clone());
         }
         if covered < whole.len() {
-            self.buffers[whole.buffer.0].mutable = true;
+            self.buffers[whole.buffer.0].make_mutable();
             self.store(whole, &Expr::int(0))?;
         }
         copies.into_iter().for_each(|copy| self.push(Kind::Compute(copy)));
@@ -93,7 +93,8 @@ impl Builder {
 
     /// The value of an expression, laid out as its largest operand is.
     pub fn map(&mut self, dtype: DType, value: &Expr) -> Result<View> {
-        let (dims, mut formula) = (value.dims()?, Formula::default());
+        let dims = value.dims()?;
+        let mut formula = Formula::default();
         value.flatten(&dims, &mut formula)?;
         // Along an axis where every operand repeats, the result is a broadcast too.
         let varies = |axis: usize| formula.loads().flat_map(Access::views).any(|view| view.strides[axis] != 0);
@@ -119,8 +120,10 @@ impl Builder {
 
     /// Reduces `axes` of an expression by an associative operation. They stay in the result, with length one.
     pub fn reduce(&mut self, family: [Op; 4], value: &Expr, axes: &[usize]) -> Result<View> {
-        let (dims, mut formula, op) = (value.dims()?, Formula::default(), Op::of(family, value.lane()));
+        let dims = value.dims()?;
         within_limit(&dims)?;
+        let op = Op::of(family, value.lane());
+        let mut formula = Formula::default();
         let term = value.flatten(&dims, &mut formula)?;
         let kept = Vec::from_iter((0..dims.len()).filter(|axis| !axes.contains(axis)));
         let reduced = Vec::from_iter((0..dims.len()).map(|axis| if axes.contains(&axis) { 1 } else { dims[axis] }));
@@ -142,24 +145,23 @@ impl Builder {
             Op::AddI32 => Some((value * count).range()),
             _ => None,
         };
-        self.produce(
-            &whole,
-            vec![Compute::of_source(Source::Reduce { op, window, formula, term }, whole.permute(&kept))],
-        )
+        let source = Source::Reduce(Reduction { op, window, formula, term });
+        self.produce(&whole, vec![Compute::of_source(source, whole.permute(&kept))])
     }
 
-    /// The sum of `a * b` over all axes after the first `rank`. The two have equal dimensions.
-    pub fn product(&mut self, a: View, b: View, rank: usize) -> Result<View> {
-        within_limit(&a.dims)?;
-        let dtype = if a.dtype.is_float() { DType::F32 } else { DType::I32 };
-        if a.len() == 0 {
-            return self.zeros(dtype, &a.dims[..rank]);
+    /// The sum of `activations * weights` over all axes after the first `rank`. The two have equal dimensions.
+    pub fn product(&mut self, activations: View, weights: View, rank: usize) -> Result<View> {
+        within_limit(&activations.dims)?;
+        let dtype = if activations.dtype.is_float() { DType::F32 } else { DType::I32 };
+        if activations.len() == 0 {
+            return self.zeros(dtype, &activations.dims[..rank]);
         }
-        let sums = self.buffer(dtype, &a.dims[..rank])?;
-        let axis = (0..rank).max_by_key(|&axis| b.distinct().dims[axis]).unwrap_or(0);
-        for (start, len) in self.pieces(&b, axis, LARGEST_WEIGHTS) {
-            let [a, b, sums] = [&a, &b, &sums].map(|view| view.slice(axis, start, len));
-            self.push(Kind::Compute(Compute::of_source(Source::Product { a, b }, sums)));
+        let sums = self.buffer(dtype, &activations.dims[..rank])?;
+        let axis = (0..rank).max_by_key(|&axis| weights.distinct().dims[axis]).unwrap_or(0);
+        for (start, piece) in self.pieces(&weights, axis)? {
+            let [activations, sums] = [&activations, &sums].map(|view| view.slice(axis, start, piece.dims[axis]));
+            let source = Source::Product(Box::new(Product::new(activations, piece, rank)));
+            self.push(Kind::Compute(Compute::of_source(source, sums)));
         }
         Ok(sums)
     }

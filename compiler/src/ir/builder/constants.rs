@@ -2,16 +2,18 @@
 
 use super::{Builder, decoded};
 use crate::error::Result;
-use crate::ir::fold::position;
-use crate::ir::{Access, DType, Expr, Lane, Number, View, for_each_index};
+use crate::ir::{Access, DType, Expr, Lane, Number, Storage, View, for_each_index, position};
 use crate::limits::Cost;
 use std::rc::Rc;
+
+/// In bytes. rustc needs up to 50 times the size of its largest static, so a larger constant is cut into pieces.
+const LARGEST_CONSTANT: usize = 64 << 20;
 
 impl Builder {
     pub fn constant(&mut self, dtype: DType, dims: &[usize], data: Vec<u8>) -> Result<View> {
         let view = self.buffer(dtype, dims)?;
         self.budget.spend(Cost::Constants, data.len())?;
-        self.buffers[view.buffer.0].data = Some(Rc::new(data));
+        self.buffers[view.buffer.0].storage = Storage::Constant(Rc::new(data));
         Ok(view)
     }
 
@@ -48,7 +50,7 @@ impl Builder {
     }
 
     pub fn data(&self, view: &View) -> Option<&Rc<Vec<u8>>> {
-        self.buffers[view.buffer.0].data.as_ref().filter(|_| view.step == 0)
+        self.buffers[view.buffer.0].data().filter(|_| view.moves.is_empty())
     }
 
     pub fn is_constant(&self, view: &View) -> bool {
@@ -67,15 +69,26 @@ impl Builder {
         Some(values)
     }
 
-    /// The starts and lengths along `axis` that cut a constant into pieces of about `bytes` at most.
-    /// rustc needs up to 50 times the size of its largest static.
-    pub fn pieces(&self, view: &View, axis: usize, bytes: usize) -> Vec<(usize, usize)> {
-        let (len, size) = (view.dims[axis], view.distinct().len() * view.dtype.size());
-        if size <= bytes || !self.is_constant(view) {
-            return vec![(0, len)];
+    /// A view in pieces along `axis`, each with its start. Those of a very large constant are constants of their own.
+    pub fn pieces(&mut self, view: &View, axis: usize) -> Result<Vec<(usize, View)>> {
+        let cuts = view.cuts(axis, LARGEST_CONSTANT);
+        if cuts.len() == 1 || !self.is_constant(view) {
+            return Ok(vec![(0, view.clone())]);
         }
-        let piece = len.div_ceil(size.div_ceil(bytes)).next_multiple_of(64);
-        (0..len).step_by(piece).map(|start| (start, piece.min(len - start))).collect()
+        let piece = |(start, len): (usize, usize)| {
+            let part = view.slice(axis, start, len);
+            // Its bytes are copied as they lie, so that a product and a lookup get the same piece.
+            let span = part.span();
+            let bytes = View { offset: span.start, ..part.with_axes([(span.len(), 1)]) };
+            let copy = match part.distinct().is_dense() {
+                true => {
+                    self.once(("piece", bytes.clone()), |builder| builder.copy(&bytes, &[0]))?.with_axes(part.axes())
+                }
+                false => self.copy(&part.distinct(), &part.order())?.spread(&part.dims),
+            };
+            Ok((start, copy))
+        };
+        cuts.into_iter().map(piece).collect()
     }
 
     /// Whether a view is known to hold neither infinity nor NaN.
@@ -87,12 +100,13 @@ impl Builder {
             DType::F64 => 0x7ff0,
             _ => return true,
         };
-        let Some(data) = self.buffers[view.buffer.0].data.clone() else { return view.len() == 0 };
+        let Some(data) = self.buffers[view.buffer.0].data().cloned() else { return view.len() == 0 };
         let size = view.dtype.size();
         let scan = |builder: &mut Self| {
             builder.budget.work(data.len() / size, 1)?;
             // A plain loop, because builds often run it unoptimised.
-            let (data, mut end) = (&data[..], size);
+            let data = &data[..];
+            let mut end = size;
             while end <= data.len() && ((data[end - 1] as u16) << 8 | data[end - 2] as u16) & exponent != exponent {
                 end += size;
             }
@@ -103,7 +117,8 @@ impl Builder {
 
     /// The one value of a constant whose elements are all the same.
     pub fn uniform(&self, view: &View) -> Option<Number> {
-        let (data, view) = (self.data(view).filter(|_| view.len() > 0)?, view.distinct());
+        let data = self.data(view).filter(|_| view.len() > 0)?;
+        let view = view.distinct();
         let first = view.dtype.read(data, view.offset as usize);
         for_each_index(&view.dims, |index| {
             self.budget.work(1, 1).ok()?;
@@ -121,8 +136,9 @@ impl Builder {
 
     pub fn load(&self, access: Access) -> Expr {
         const SCANNED_BYTES: usize = 1 << 16;
-        let (buffer, dtype) = (&self.buffers[access.view.buffer.0], access.view.dtype);
-        let range = match &buffer.data {
+        let buffer = &self.buffers[access.view.buffer.0];
+        let dtype = access.view.dtype;
+        let range = match buffer.data() {
             Some(data)
                 if !dtype.is_float() && data.len() <= SCANNED_BYTES && self.budget.work(data.len() / 4, 1).is_ok() =>
             {

@@ -24,7 +24,8 @@ impl Builder {
             return Ok(reshaped);
         }
         // Axes that merge must be neighbours. Beyond that the copy keeps the layout, so that channels stay last.
-        let (mut groups, mut before): (Vec<Vec<usize>>, usize) = (Vec::new(), 1);
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        let mut before = 1;
         let boundaries = Vec::from_iter((0..=dims.len()).map(|axis| dims[..axis].iter().product::<usize>()));
         for (axis, &len) in view.dims.iter().enumerate() {
             match groups.last_mut() {
@@ -75,9 +76,11 @@ impl Builder {
             .map(|(len, (before, after))| len.saturating_add(*before).saturating_add(*after));
         let order = layout_of([view], view.rank());
         let whole = self.dense(view.dtype, &Vec::from_iter(dims), &order)?;
-        let (mut inside, mut borders) = (whole.clone(), Vec::new());
+        let mut inside = whole.clone();
+        let mut borders = Vec::new();
         for axis in whole.order() {
-            let ((before, after), len) = (margins[axis], view.dims[axis]);
+            let (before, after) = margins[axis];
+            let len = view.dims[axis];
             borders.push((inside.slice(axis, 0, before).into(), value.clone()));
             borders.push((inside.slice(axis, before + len, after).into(), value.clone()));
             inside = inside.slice(axis, before, len);
@@ -89,8 +92,8 @@ impl Builder {
     /// Overwrites mutable buffers all at once: no value sees another's new contents.
     pub fn assign(&mut self, assignments: &[(View, View)]) -> Result<()> {
         let changes = || assignments.iter().filter(|(to, from)| to != from);
-        let (overwritten, mut pending) =
-            (HashSet::<BufferId>::from_iter(changes().map(|(to, _)| to.buffer)), Vec::new());
+        let overwritten = HashSet::<BufferId>::from_iter(changes().map(|(to, _)| to.buffer));
+        let mut pending = Vec::new();
         for (to, from) in changes() {
             pending.push((
                 to,

@@ -27,7 +27,8 @@ impl Builder {
         if let Some(value) = self.memo.map::<HashMap<K, V>>().get(&key) {
             return Ok(value.clone());
         }
-        let (nodes, value) = (self.block.len(), make(self)?);
+        let nodes = self.block.len();
+        let value = make(self)?;
         if self.block.len() == nodes {
             self.memo.map::<HashMap<K, V>>().insert(key, value.clone());
         }

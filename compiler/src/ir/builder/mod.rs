@@ -5,24 +5,26 @@ mod constants;
 mod copies;
 mod memo;
 
-use super::{Block, Buffer, BufferId, DType, Expr, Kind, Node, Op, View};
+use super::{
+    Block, Buffer, BufferId, Counter, DType, Expr, Kind, Loop, LoopId, Node, Op, Origin, Purpose, Storage, View,
+};
 use crate::error::Result;
 use crate::limits::{Budget, Cost};
-use crate::target::Target;
 
 #[derive(Default)]
 pub struct Builder {
     pub buffers: Vec<Buffer>,
-    pub target: Target,
     block: Block,
     memo: memo::Memo,
     /// The operator that new nodes come from.
-    pub origin: Option<super::Origin>,
+    pub origin: Option<Origin>,
     pub budget: Budget,
     /// Folds even what makes a constant much larger than its operands.
     pub folds_any_size: bool,
-    /// The count of the `Repeat` being built, or zero.
-    pub steps: usize,
+    /// How many loops have been named.
+    pub loops: usize,
+    /// The counter of the innermost loop that is being built.
+    pub innermost: Option<Counter>,
 }
 
 impl Builder {
@@ -30,13 +32,7 @@ impl Builder {
     pub fn dense(&mut self, dtype: DType, dims: &[usize], order: &[usize]) -> Result<View> {
         self.budget.work(1, 64)?;
         let view = View::dense(BufferId(self.buffers.len()), dtype, dims, order).checked()?;
-        self.buffers.push(Buffer {
-            bytes: view.len() * dtype.size(),
-            data: None,
-            mutable: false,
-            state: false,
-            range: None,
-        });
+        self.buffers.push(Buffer { bytes: view.len() * dtype.size(), storage: Storage::WrittenOnce, range: None });
         Ok(view)
     }
 
@@ -47,14 +43,14 @@ impl Builder {
     /// A buffer that will be overwritten, laid out as `like` is.
     pub fn slot(&mut self, like: &View) -> Result<View> {
         let view = self.dense(like.dtype, &like.dims, &layout_of([like], like.rank()))?;
-        self.buffers[view.buffer.0].mutable = true;
+        self.buffers[view.buffer.0].make_mutable();
         Ok(view)
     }
 
     pub fn push(&mut self, kind: Kind) {
         // The caller of a lowering or a pass checks the budget.
         _ = self.budget.spend(Cost::Nodes, 1);
-        self.block.push(Node { kind, origins: self.origin.iter().cloned().collect() });
+        self.block.push(Node { origins: self.origin.iter().cloned().collect(), ..kind.into() });
     }
 
     /// The nodes that `build` adds, as a block of their own.
@@ -65,19 +61,20 @@ impl Builder {
         Ok((block, result?))
     }
 
-    /// Adds a `Repeat` with the nodes of `build`. Views from outside must be [`Self::settled`].
-    pub fn repeat<T>(&mut self, count: usize, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let outer = std::mem::replace(&mut self.steps, count);
-        let built = self.nested(build);
-        self.steps = outer;
-        let (body, result) = built?;
-        self.push(Kind::Repeat { count, body });
-        Ok(result)
+    pub fn new_loop(&mut self, count: usize, purpose: Purpose) -> Loop {
+        self.loops += 1;
+        Loop { id: LoopId(self.loops - 1), count, purpose }
     }
 
-    /// The same tensor at a place that does not move with the current loop.
-    pub fn settled(&mut self, view: &View) -> Result<View> {
-        if view.step == 0 { Ok(view.clone()) } else { self.copy(view, &view.order()) }
+    /// Adds a recurrent loop with the nodes of `build`, which gets its counter.
+    pub fn repeat<T>(&mut self, count: usize, build: impl FnOnce(&mut Self, Counter) -> Result<T>) -> Result<T> {
+        let head = self.new_loop(count, Purpose::Recurrence);
+        let outer = self.innermost.replace(head.counter());
+        let built = self.nested(|builder| build(builder, head.counter()));
+        self.innermost = outer;
+        let (body, result) = built?;
+        self.push(Kind::Repeat { head, body });
+        Ok(result)
     }
 
     /// A mutable buffer that starts as `view`.

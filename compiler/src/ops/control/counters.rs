@@ -1,7 +1,7 @@
 //! Finds how often a loop runs, by running just its integer bookkeeping at build time.
 
 use super::truth;
-use crate::ir::Number;
+use crate::ir::{Counter, Number};
 use crate::limits;
 use crate::ops::lowering::{Items, Lowering};
 use crate::ops::prelude::*;
@@ -92,7 +92,7 @@ impl Counters {
     }
 
     /// The known tensors of the body, as constants or as views that step through a table.
-    pub fn tables(&self, builder: &mut Builder) -> Result<Items> {
+    pub fn tables(&self, builder: &mut Builder, counter: Counter) -> Result<Items> {
         let mut items = Items::new();
         for (&index, views) in self.history.iter().filter(|(_, views)| views.len() == self.steps) {
             ensure!(views.iter().all(|view| view.dims == views[0].dims), "a counter changes shape");
@@ -101,7 +101,7 @@ impl Counters {
                 views[0].clone()
             } else {
                 let table = builder.numbers(views[0].dtype, rows.concat().into_iter())?;
-                builder.reshape(&table, &[&[self.steps], &views[0].dims[..]].concat())?.per_step(0)
+                builder.reshape(&table, &[&[self.steps], &views[0].dims[..]].concat())?.following(0, counter)
             };
             items.insert(index, Item::Tensor(view));
         }

@@ -59,7 +59,7 @@ pub fn rejoin(builder: &mut Builder, before: &Item, rows: &View, after: &Item) -
         return Ok(None);
     }
     let rejoined = overwritten(builder, list.dtype, &list.dims, &builder.read(list), |builder, whole| {
-        let place = moving(&Vec::from_iter(heads.iter().map(|&(_, end)| whole.slice(0, end, rows.dims[0]))));
+        let place = moving(builder, &Vec::from_iter(heads.iter().map(|&(_, end)| whole.slice(0, end, rows.dims[0]))));
         Ok((place.ok_or_else(|| error!("the row that it writes does not move evenly"))?.into(), builder.read(rows)))
     });
     rejoined.map(Some)

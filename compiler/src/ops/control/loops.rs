@@ -2,7 +2,7 @@
 
 use super::counters::Counters;
 use super::{Effects, operands, same_type, truth};
-use crate::ir::Kind;
+use crate::ir::{Kind, Purpose};
 use crate::ops::lowering::{Items, Lowering};
 use crate::ops::prelude::*;
 
@@ -66,7 +66,6 @@ impl Loop {
             }
         }
         let place = |(item, &fixed): (Item, &bool)| match item {
-            Item::Tensor(view) if fixed => lowering.builder.settled(&view).map(Item::Tensor),
             _ if fixed && !matches!(item, Item::Rows { .. }) => Ok(item),
             _ => lowering.builder.slot_with(item.require_view()?).map(Item::Tensor),
         };
@@ -91,14 +90,15 @@ impl Loop {
     }
 
     fn counted(&self, lowering: &mut Lowering, counters: &Counters) -> Result<Vec<Item>> {
-        let known = counters.tables(&mut lowering.builder)?;
-        let outer = std::mem::replace(&mut lowering.builder.steps, counters.steps);
+        let head = lowering.builder.new_loop(counters.steps, Purpose::Recurrence);
+        let known = counters.tables(&mut lowering.builder, head.counter())?;
+        let outer = lowering.builder.innermost.replace(head.counter());
         let built = self
             .enter(lowering, &known)
             .and_then(|items| Ok((lowering.nested(|lowering| self.body(lowering, &items, known))?.0, items)));
-        lowering.builder.steps = outer;
+        lowering.builder.innermost = outer;
         let (body, mut items) = built?;
-        lowering.builder.push(Kind::Repeat { count: counters.steps, body });
+        lowering.builder.push(Kind::Repeat { head, body });
         items.iter_mut().zip(&counters.last).for_each(|(item, last)| last.iter().for_each(|last| *item = last.clone()));
         Ok(items)
     }

@@ -7,31 +7,23 @@ use crate::ops::prelude::*;
 use crate::ops::quantized::{Affine, I32_RANGE, Multiplier};
 
 /// `[.., rows, depth]` times `[.., columns, depth]`, with the leading axes broadcast.
-pub fn multiply(builder: &mut Builder, a: &View, b: &View) -> Result<View> {
-    let (&[ref a_batch @ .., rows, depth], &[ref b_batch @ .., columns, b_depth]) = (&a.dims[..], &b.dims[..]) else {
-        bail!("expected matrices, found shapes {:?} and {:?}", a.dims, b.dims);
+pub fn multiply(builder: &mut Builder, left: &View, right: &View) -> Result<View> {
+    let (&[ref left_batch @ .., rows, depth], &[ref right_batch @ .., columns, right_depth]) =
+        (&left.dims[..], &right.dims[..])
+    else {
+        bail!("expected matrices, found shapes {:?} and {:?}", left.dims, right.dims);
     };
-    let batch = broadcast_dims(a_batch, b_batch).filter(|_| depth == b_depth);
-    let batch = batch.ok_or_else(|| error!("shapes {:?} and {:?} cannot be multiplied", a.dims, b.dims))?;
-    let (dims, rank) = ([&batch[..], &[rows, columns, depth]].concat(), batch.len() + 2);
-    // Kernels run vectors along the columns. With few columns and long sums, they are better spent along the sum.
-    let is_thin = 2 * columns <= builder.target.lanes()
-        && depth >= 32 * columns
-        && (depth > 1024 || rows < 4)
-        && b.strides[b.rank() - 1] == 1;
-    let is_readable = a.strides.iter().all(|&stride| stride >= 0)
-        && (a.strides[a.rank() - 1] <= 1 || (a.dtype.is_float() && !is_thin));
-    let a = if is_readable { a.clone() } else { builder.row_major(a)? };
-    let (a, b) = (a.insert_axis(a.rank() - 1, 1).spread(&dims), b.insert_axis(b.rank() - 2, 1).spread(&dims));
-    if is_thin { along_sums(builder, &a, &b, rank) } else { builder.product(a, b, rank) }
-}
-
-/// [`Builder::product`] as a reduction, whose vectors run along each sum.
-pub fn along_sums(builder: &mut Builder, a: &View, b: &View, rank: usize) -> Result<View> {
-    let value = builder.read(a) + builder.target.activation_offset(a.dtype, b.dtype);
-    let sums =
-        builder.reduce(Op::ADD, &(&value * builder.read(b).to(value.lane())), &Vec::from_iter(rank..a.rank()))?;
-    Ok(sums.permute(&Vec::from_iter(0..rank)))
+    let batch = broadcast_dims(left_batch, right_batch).filter(|_| depth == right_depth);
+    let batch = batch.ok_or_else(|| error!("shapes {:?} and {:?} cannot be multiplied", left.dims, right.dims))?;
+    let dims = [&batch[..], &[rows, columns, depth]].concat();
+    // Integers are multiplied in groups of neighbours.
+    let depth_axis = left.rank() - 1;
+    let runs_forwards = left.strides.iter().all(|&stride| stride >= 0);
+    let is_readable = runs_forwards && (left.strides[depth_axis] <= 1 || left.dtype.is_float());
+    let left = if is_readable { left.clone() } else { builder.row_major(left)? };
+    let activations = left.insert_axis(depth_axis, 1).spread(&dims);
+    let weights = right.insert_axis(right.rank() - 2, 1).spread(&dims);
+    builder.product(activations, weights, dims.len() - 1)
 }
 
 /// The sums of `[rows, depth]` times weights `[columns, depth]`.

@@ -12,7 +12,7 @@ use super::call::{Call, Item};
 use super::control::variable::{FirstUses, VariableName};
 use super::table::{self, Lower};
 use crate::error::{Result, printable};
-use crate::ir::{Block, Builder, DType, Expr, Origin, Program, View};
+use crate::ir::{Block, Builder, DType, Expr, Origin, Program, Storage, View};
 use crate::limits;
 use crate::options::Options;
 use crate::tflite::{Contents, Model, Subgraph, Tensor, TensorType};
@@ -27,13 +27,7 @@ pub fn lower(model: &Model, options: &Options) -> Result<Program> {
     let functions = signatures.iter().map(|signature| lowering.function(signature)).collect::<Result<_>>()?;
     lowering.builder.budget.check()?;
     lowering.first_uses.require_values()?;
-    Ok(Program {
-        buffers: lowering.builder.buffers,
-        functions,
-        start: lowering.start,
-        budget: lowering.builder.budget,
-        target: options.target,
-    })
+    Ok(Program::new(lowering.builder, functions, lowering.start))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,7 +66,6 @@ pub type Items = HashMap<usize, Item>;
 impl<'a> Lowering<'a> {
     fn new(model: &'a Model, options: &'a Options) -> Self {
         let mut builder = Builder::default();
-        builder.target = options.target;
         builder.budget = model.budget();
         Self {
             model,
@@ -108,8 +101,7 @@ impl<'a> Lowering<'a> {
             Some(variable) => variable.state.clone(),
             None => self.builder.buffer(first.dtype, &first.dims)?,
         };
-        let buffer = &mut self.builder.buffers[state.buffer.0];
-        (buffer.mutable, buffer.state) = (true, true);
+        self.builder.buffers[state.buffer.0].storage = Storage::State;
         let (block, ()) = self.builder.nested(|builder| builder.store(&state, &builder.read(first)))?;
         self.start.extend(block);
         self.variables.insert(key, Variable { state: state.clone(), value: state.clone() });

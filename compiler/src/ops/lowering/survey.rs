@@ -2,7 +2,7 @@
 
 use super::{Items, Lowering, Signature, signature};
 use crate::error::{Error, Result};
-use crate::ir::{Block, DType, Kind};
+use crate::ir::{Block, DType};
 use crate::ops::call::Item;
 use crate::ops::table;
 use crate::options::Options;
@@ -102,7 +102,7 @@ impl Survey<'_> {
                 let macs = node.compute().map_or(0, |compute| compute.macs());
                 *total = total.saturating_add(macs.saturating_mul(times));
             }
-            let count = if let Kind::Repeat { count, .. } = node.kind { count as u64 } else { 1 };
+            let count = node.head().map_or(1, |head| head.count as u64);
             node.blocks().into_iter().for_each(|inner| self.count(inner, times.saturating_mul(count)));
         }
     }

@@ -4,9 +4,6 @@ use super::slice::{known_steps, moving};
 use crate::ops::prelude::*;
 use crate::ops::quantized;
 
-/// In bytes. A larger constant is looked up in pieces, each of which costs a lookup of its own.
-const LARGEST_TABLE: usize = 64 << 20;
-
 /// An index as `i32`. The call fails if it is not below `len`, and no access leaves its tensor even then.
 pub fn checked(builder: &mut Builder, index: &Expr, len: usize) -> Result<Expr> {
     ensure!(!index.lane().is_float(), "indices must be integers");
@@ -59,16 +56,14 @@ pub fn take(builder: &mut Builder, x: &View, axis: usize, indices: &View, batch_
         let axes = first.axes().zip(steps).map(|((len, stride), step)| (len, stride + step * x.strides[axis]));
         return Ok(View { offset: x.offset + start * x.strides[axis], ..first.with_axes(axes) });
     }
-    let pieces = builder.pieces(x, axis, LARGEST_TABLE);
+    let pieces = builder.pieces(x, axis)?;
     if pieces.len() == 1 {
         return at_offsets(builder, &first, &[index * x.strides[axis] as i64]);
     }
     // Each piece overrules the earlier ones for the indices from its start on.
     let mut result = builder.zeros(x.dtype, &first.dims)?;
-    for (start, len) in pieces {
-        let piece = x.slice(axis, start, len);
-        let piece = builder.once(("piece", piece.clone()), |builder| builder.copy(&piece, &piece.order()))?;
-        let within = (&index - start as i64).clamp(0, len as i64 - 1);
+    for (start, piece) in pieces {
+        let within = (&index - start as i64).clamp(0, piece.dims[axis] as i64 - 1);
         let rows = at_offsets(builder, &piece.splice(axis, 1, &added), &[within * piece.strides[axis] as i64])?;
         result = builder.map(x.dtype, &index.less(start as i64).select(&builder.read(&result), builder.read(&rows)))?;
     }
@@ -94,7 +89,7 @@ pub fn row_at_known_index(builder: &Builder, call: &Call, x: &View, axis: usize,
     let position = |step: &Vec<Vec<i64>>| usize::try_from(*step[0].first()?).ok().filter(|&at| at < x.dims[axis]);
     let steps = known_steps(builder, call, &[input]).ok()?;
     let rows = steps.iter().map(|step| Some(x.index(axis, position(step)?))).collect::<Option<Vec<_>>>();
-    moving(&rows?)
+    moving(builder, &rows?)
 }
 
 /// The position along `axis` that the scalar `input` names.

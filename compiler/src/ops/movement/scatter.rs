@@ -13,7 +13,7 @@ pub fn overwritten(
     change: impl FnOnce(&mut Builder, &View) -> Result<(Access, Expr)>,
 ) -> Result<View> {
     let whole = builder.buffer(dtype, dims)?;
-    builder.buffers[whole.buffer.0].mutable = true;
+    builder.buffers[whole.buffer.0].make_mutable();
     let change = change(builder, &whole)?;
     builder.assemble(&whole, vec![(whole.clone().into(), start.clone()), change])
 }

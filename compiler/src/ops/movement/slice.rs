@@ -51,27 +51,27 @@ pub fn split_v(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
 /// The values of `inputs` at each step of the current loop, or once if they do not change.
 pub fn known_steps(builder: &Builder, call: &Call, inputs: &[usize]) -> Result<Vec<Vec<Vec<i64>>>> {
     let views = inputs.iter().map(|&input| call.view(input)).collect::<Result<Vec<_>>>()?;
-    let steps = if views.iter().all(|view| view.step == 0) { 1 } else { builder.steps };
+    let counter = builder.innermost.filter(|&counter| views.iter().any(|view| view.stride_with(counter) != 0));
     let at = |step: usize| {
         let values = |(view, &input): (&View, &usize)| {
-            let view = View { offset: view.offset + step as isize * view.step, step: 0, ..view.clone() };
+            let view = counter.map_or(view.clone(), |counter| view.at(counter, step));
             let numbers = (view.len() <= crate::limits::RANK).then(|| builder.values(&view)).flatten();
             Ok(numbers.ok_or_else(|| call.not_constant(input))?.into_iter().map(|number| number.int()).collect())
         };
         views.iter().zip(inputs).map(values).collect()
     };
-    (0..steps).map(at).collect()
+    (0..counter.map_or(1, |counter| counter.count)).map(at).collect()
 }
 
 /// One view that is each of `views` in turn as the loop steps, if they have one shape and are evenly spaced.
-pub fn moving(views: &[View]) -> Option<View> {
+pub fn moving(builder: &Builder, views: &[View]) -> Option<View> {
     let first = views.first()?;
     let step = views.get(1).map_or(0, |second| second.offset - first.offset);
     let is_even = views
         .iter()
         .zip(0..)
         .all(|(view, index)| *view == View { offset: first.offset + index * step, ..first.clone() });
-    is_even.then(|| View { step: first.step + step, ..first.clone() })
+    is_even.then(|| builder.innermost.map_or(first.clone(), |counter| first.clone().moving(counter, step)))
 }
 
 fn sliced(x: &View, starts: &[i64], sizes: &[i64]) -> Result<View> {
@@ -89,7 +89,7 @@ pub fn slice(builder: &mut Builder, call: &Call) -> Result<Item> {
     let x = call.view(0)?;
     if let Ok(steps) = known_steps(builder, call, &[1, 2]) {
         let parts = steps.iter().map(|step| sliced(&x, &step[0], &step[1])).collect::<Result<Vec<_>>>()?;
-        if let Some(part) = moving(&parts) {
+        if let Some(part) = moving(builder, &parts) {
             return Ok(Item::Tensor(part));
         }
         // Converters write one row of a list by joining the rows before it, the row, and the rows after it.

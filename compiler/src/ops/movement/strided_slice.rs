@@ -75,7 +75,7 @@ pub fn strided_slice(builder: &mut Builder, call: &Call) -> Result<View> {
     let not_constant = match known_steps(builder, call, &[1, 2, 3]) {
         Ok(steps) => {
             let parts = steps.iter().map(|step| strided(&x, [&step[0], &step[1], &step[2]], &options));
-            match moving(&parts.collect::<Result<Vec<_>>>()?) {
+            match moving(builder, &parts.collect::<Result<Vec<_>>>()?) {
                 Some(part) => return Ok(part),
                 None => call.not_constant(1),
             }

@@ -3,7 +3,6 @@
 use super::{I32_RANGE, Multiplier};
 use crate::ir::Number;
 use crate::ops::prelude::*;
-use crate::target::Target;
 
 /// How to rescale the values at one position of the last axis.
 #[derive(Clone, Copy)]
@@ -109,21 +108,11 @@ fn apply_short(builder: &mut Builder, x: &Expr, short: &[Short], has_ties: bool,
         addend = addend + ((&shifted >> 31) & column(builder, short, |s| s.tie)?);
     }
     let mantissa = column(builder, short, |s| s.mantissa)?;
-    let is_vectorised = builder.target == Target::Helium && x.dims()?.last().is_some_and(|&len| len >= 8);
-    let high =
-        if is_vectorised { mul_high_by_halves(&shifted, &mantissa) } else { shifted.with(Op::MulHigh, mantissa) };
+    let high = shifted.with(Op::MulHigh, mantissa);
     let result = (high + addend) >> column(builder, short, |s| s.right)?;
     let reach = short.iter().fold((i64::MAX, i64::MIN), |(low, high), s| (low.min(s.reach.0), high.max(s.reach.1)));
     // Where the clamp hides a skipped correction, the result can be one higher than the reference's.
     Ok(result.known_within((reach.0, reach.1 + 1)).clamp(limits.0, limits.1))
-}
-
-/// `MulHigh` without the 64-bit product, which stops LLVM from vectorising a loop for Helium.
-fn mul_high_by_halves(a: &Expr, b: &Expr) -> Expr {
-    let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| (x >> 16, x & 0xffff));
-    let first = &a_high * &b_low + (((&a_low * b_low) >> 16) & 0xffff);
-    let second = a_low * &b_high + (&first & 0xffff);
-    a_high * b_high + (first >> 16) + (second >> 16)
 }
 
 /// Both roundings as one addition: `(mul_high((x + offset) << left, mantissa) + addend) >> right`.

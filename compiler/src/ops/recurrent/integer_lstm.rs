@@ -1,6 +1,5 @@
 //! The step of the integer LSTM: 8-bit inputs and weights, 16-bit gates and cell state.
 
-use super::gates::Gate;
 use super::lstm::{CELL, Cell, FORGET, INPUT, OUTPUT};
 use super::require_no_zero_points;
 use crate::ops::linear::dense::project;
@@ -141,25 +140,25 @@ impl Step<'_> {
 
     /// The new cell state, and in Q30 what the output gate lets through of it.
     fn through_gates(&self, builder: &mut Builder, sums: &View) -> Result<(View, Expr)> {
-        let sigmoid = Gate::sigmoid(builder)?;
-        let tanh = Gate::tanh(builder, 3)?;
-        let memory_tanh = Gate::tanh(builder, 15 + self.memory_exponent)?;
+        let sigmoid = |x: &Expr| x.then(Op::SigmoidQ3);
+        let tanh = |x: &Expr| x.with(Op::TanhQ, 3);
+        let memory_tanh = |x: &Expr| x.with(Op::TanhQ, 15 + self.memory_exponent);
 
         let old = builder.read(self.memory);
-        let forget = sigmoid.apply(&self.gate(builder, sums, FORGET, &old)?);
+        let forget = sigmoid(&self.gate(builder, sums, FORGET, &old)?);
         let input = if self.cell.has_input_gate() {
-            sigmoid.apply(&self.gate(builder, sums, INPUT, &old)?)
+            sigmoid(&self.gate(builder, sums, INPUT, &old)?)
         } else {
             Expr::int(32767) - &forget
         };
-        let candidate = tanh.apply(&self.gate(builder, sums, CELL, &old)?);
+        let candidate = tanh(&self.gate(builder, sums, CELL, &old)?);
         let sum = cut_product(&forget, &old, 15) + cut_product(&input, &candidate, 30 + self.memory_exponent);
         let limit = (self.cell.options.cell_clip / self.memory.affine()?.scale).min(32767.0) as i32;
         let memory = builder.map(DType::I16, &clip(sum.saturate(DType::I16), limit))?;
 
         let new = builder.read(&memory);
-        let output = sigmoid.apply(&self.gate(builder, sums, OUTPUT, &new)?);
-        Ok((memory, output * memory_tanh.apply(&new)))
+        let output = sigmoid(&self.gate(builder, sums, OUTPUT, &new)?);
+        Ok((memory, output * memory_tanh(&new)))
     }
 
     fn new_hidden(&self, builder: &mut Builder, gated: &Expr) -> Result<Expr> {

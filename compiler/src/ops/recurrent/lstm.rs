@@ -1,6 +1,6 @@
 //! LSTM in all its fused forms, with float or dynamic-range weights. [`integer_lstm`] has the integer step.
 
-use super::{Direction, Scanned, Source, activate, both, integer_lstm, require_settled_weights, save, scan, state};
+use super::{Direction, Scanned, Source, activate, both, integer_lstm, save, scan, state};
 use crate::ops::linear::dense::project;
 use crate::ops::movement::slice::equal_parts;
 use crate::ops::normalize::of_rows;
@@ -159,7 +159,6 @@ fn clip(value: Expr, limit: f32) -> Expr {
 }
 
 fn run(builder: &mut Builder, call: &Call, sources: &[Source], slots: &Slots, direction: Direction) -> Result<View> {
-    require_settled_weights(call)?;
     let cell = Cell::read(builder, call, slots, sources)?;
     let sequences = sources.iter().map(|source| Ok(direction.enter(&source.x)?.view)).collect::<Result<Vec<_>>>()?;
     let batch = sequences[0].dims[1];

@@ -1,6 +1,5 @@
 //! The fused recurrent operators. Each writes one step in primitives, inside the same loop that WHILE becomes.
 
-mod gates;
 mod integer_lstm;
 pub mod lstm;
 pub mod rnn;
@@ -40,13 +39,12 @@ pub fn scan(
         }
         _ => {}
     }
-    let rows =
-        sequences.iter().map(|sequence| Ok(builder.settled(sequence)?.per_step(0))).collect::<Result<Vec<_>>>()?;
     let slots = start.iter().map(|view| builder.slot_with(view)).collect::<Result<Vec<_>>>()?;
     let history = builder.buffer(start[0].dtype, &[&[count], &start[0].dims[..]].concat())?;
-    builder.repeat(count, |builder| {
+    builder.repeat(count, |builder, counter| {
+        let rows = Vec::from_iter(sequences.iter().map(|sequence| sequence.following(0, counter)));
         let next = checked_step(builder, &rows, &slots)?;
-        builder.store(&history.per_step(0), &builder.read(&next[0]))?;
+        builder.store(&history.following(0, counter), &builder.read(&next[0]))?;
         builder.assign(&Vec::from_iter(slots.iter().cloned().zip(next)))
     })?;
     Ok(Scanned { last: slots, history })
@@ -128,13 +126,6 @@ fn activate(activation: Activation, x: &Expr) -> Result<Expr> {
             Expr::float(low).max(x.min(high))
         }
     })
-}
-
-/// Inside the operator's own loop, a view cannot move with an outer one. Refusing makes that one unroll.
-fn require_settled_weights(call: &Call) -> Result<()> {
-    let mut views = call.items.iter().skip(1).flatten().filter_map(Item::view);
-    ensure!(views.all(|view| view.step == 0), "its weights change with each step of a loop");
-    Ok(())
 }
 
 /// The integer kernels take these inputs, where present, for symmetric.

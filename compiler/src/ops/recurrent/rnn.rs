@@ -1,6 +1,6 @@
 //! Plain recurrent layers.
 
-use super::{Direction, Scanned, Source, activate, both, require_settled_weights, save, scan, state};
+use super::{Direction, Scanned, Source, activate, both, save, scan, state};
 use crate::ops::linear::dense::project;
 use crate::ops::prelude::*;
 use crate::ops::quantized;
@@ -17,7 +17,6 @@ fn run(
     activation: Activation,
     direction: Direction,
 ) -> Result<View> {
-    require_settled_weights(call)?;
     let first = sources[0].weights;
     let sequences = sources.iter().map(|source| Ok(direction.enter(&source.x)?.view)).collect::<Result<Vec<_>>>()?;
     ensure!(sequences[0].dtype == DType::F32, "operands of type {} are not supported", sequences[0].dtype);

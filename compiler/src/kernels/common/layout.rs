@@ -1,0 +1,84 @@
+//! How weights lie for the kernels. A constant has one layout, which all its readers share.
+
+use crate::error::Result;
+use crate::ir::{Builder, View};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Layout {
+    /// Where the model has them.
+    AsGiven,
+    Panels(Panels),
+    /// Panels in which two columns share each 16 bits.
+    ColumnPairs(Panels),
+    /// Panels for each point of Winograd's method, and then for each tap, each of so many columns.
+    Winograd {
+        panels: Panels,
+        columns: usize,
+    },
+    /// A copy for each of several pixels, which the kernel then packs.
+    Folded,
+}
+
+/// Weights `[columns, window..]` as `[panel, window.., column in panel, term in group]`, padded with zeros.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Panels {
+    pub columns: usize,
+    /// The terms along one axis of the window that share a lane.
+    pub group: usize,
+    /// Whether that is the window's first axis, and not its last.
+    pub groups_first_axis: bool,
+}
+
+impl Panels {
+    pub fn new(columns: usize, group: usize) -> Self {
+        Self { columns, group, groups_first_axis: false }
+    }
+
+    /// Packs `weights`, whose axes before `column_axis` stay as they are. Constants are packed at build time, once.
+    pub fn pack(self, builder: &mut Builder, weights: &View, column_axis: usize) -> Result<View> {
+        builder.once((self, weights.clone(), column_axis), |builder| self.rearrange(builder, weights, column_axis))
+    }
+
+    fn rearrange(self, builder: &mut Builder, weights: &View, column_axis: usize) -> Result<View> {
+        let grouped_axis = if self.groups_first_axis { column_axis + 1 } else { weights.rank() - 1 };
+        let (in_panel_axis, in_group_axis) = (weights.rank(), weights.rank() + 1);
+        let mut dims = [&weights.dims[..], &[self.columns, self.group]].concat();
+        dims[column_axis] = dims[column_axis].div_ceil(self.columns);
+        dims[grouped_axis] = dims[grouped_axis].div_ceil(self.group);
+        let whole = builder.buffer(weights.dtype, &dims)?;
+        let mut pieces = Vec::new();
+        for panels in Blocks::of(weights.dims[column_axis], self.columns) {
+            for groups in Blocks::of(weights.dims[grouped_axis], self.group) {
+                let to = whole.slice(column_axis, panels.first, panels.count).slice(in_panel_axis, 0, panels.len);
+                let to = to.slice(grouped_axis, groups.first, groups.count).slice(in_group_axis, 0, groups.len);
+                let from = panels.split_off(weights, column_axis);
+                pieces.push((to, groups.split_off(&from, grouped_axis)));
+            }
+        }
+        builder.rearranged(&whole, pieces)
+    }
+}
+
+/// `count` blocks of `size` along an axis, from the `first`, of which `len` places each are filled.
+#[derive(Clone, Copy)]
+struct Blocks {
+    size: usize,
+    first: usize,
+    count: usize,
+    len: usize,
+}
+
+impl Blocks {
+    /// The whole blocks of an axis, and then its rest.
+    fn of(len: usize, size: usize) -> impl Iterator<Item = Self> {
+        let whole = Self { size, first: 0, count: len / size, len: size };
+        let rest = Self { size, first: len / size, count: 1, len: len % size };
+        [whole, rest].into_iter().filter(|blocks| blocks.count * blocks.len > 0)
+    }
+
+    /// These blocks along `axis`, with the places in a block as a new last axis.
+    fn split_off(self, view: &View, axis: usize) -> View {
+        let blocks = view.slice(axis, self.first * self.size, self.count * self.len).split_axis(axis, self.len);
+        blocks.move_axis(axis + 1, view.rank())
+    }
+}

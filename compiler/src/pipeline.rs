@@ -1,0 +1,59 @@
+//! The stages between lowering and planning, in order. The program is verified after each.
+
+use crate::error::Result;
+use crate::ir::Program;
+use crate::kernels::{select, terms};
+use crate::machine::Machine;
+use crate::options::Options;
+use crate::passes::{dead_code, fuse, hoist, place, polish};
+use crate::schedule;
+
+pub struct Stage {
+    pub name: &'static str,
+    /// Whether it runs without [`Options::optimize`] too.
+    is_needed: bool,
+    run: fn(&mut Program, &Machine, &Options) -> Result<()>,
+}
+
+const fn needed(name: &'static str, run: fn(&mut Program, &Machine, &Options) -> Result<()>) -> Stage {
+    Stage { name, is_needed: true, run }
+}
+
+const fn optional(name: &'static str, run: fn(&mut Program, &Machine, &Options) -> Result<()>) -> Stage {
+    Stage { name, is_needed: false, run }
+}
+
+const STAGES: &[Stage] = &[
+    needed("dead code", |program, _, _| dead_code::run(program)),
+    optional("hoist", |program, machine, _| hoist::run(program, !machine.is_microcontroller())),
+    optional("fuse", |program, _, _| fuse::run(program, false)),
+    optional("place", |program, _, _| place::remove_copies(program)),
+    needed("select for products", |program, machine, _| select::products(program, machine)),
+    // Packing adds copies of run-time weights, and placing leaves the copies of a value that goes to two places.
+    optional("fuse copies", |program, _, _| fuse::run(program, true)),
+    optional("dead code again", |program, _, _| dead_code::run(program)),
+    optional("polish", |program, _, _| polish::run(program)),
+    needed("terms", |program, machine, _| terms::run(program, machine)),
+    needed("select for formulas", |program, machine, _| select::formulas(program, machine)),
+    needed("strips", schedule::in_strips),
+    optional("in place", |program, _, _| place::work_in_place(program)),
+    needed("bands", |program, machine, _| schedule::separate_bands(program, machine)),
+];
+
+pub fn stages(options: &Options) -> impl Iterator<Item = &'static Stage> {
+    STAGES.iter().filter(|stage| stage.is_needed || options.optimize)
+}
+
+impl Stage {
+    pub fn apply(&self, program: &mut Program, machine: &Machine, options: &Options) -> Result<()> {
+        let result = (self.run)(program, machine, options);
+        // Past the budget, whatever else went wrong is only a consequence.
+        program.budget.check().and(result)?;
+        program.verify(self.name)
+    }
+}
+
+pub fn run(program: &mut Program, machine: &Machine, options: &Options) -> Result<()> {
+    program.verify("lower")?;
+    stages(options).try_for_each(|stage| stage.apply(program, machine, options))
+}

@@ -1,0 +1,100 @@
+//! Strips that lower the peak of a microcontroller's memory, for a little time and code.
+
+use super::{Candidate, Costs, cheapest_cover, for_each_chain, keep_chosen, ring_bytes};
+use crate::passes::graph::Graph;
+use crate::schedule::strips::{Grain, Strips};
+
+/// A strip of several lines costs less time, and more memory.
+const SCALES: [usize; 3] = [1, 2, 3];
+/// The code that runs one more step of a loop. Flash is plentiful beside RAM, but not free.
+const STEP_CODE_BYTES: usize = 64;
+/// A chain is not searched from where less than this share of the peak is alive.
+const LOW_SHARE: usize = 16;
+
+pub fn choose(graph: &mut Graph, costs: &mut Costs) -> Vec<Candidate> {
+    if graph.around.inputs.is_none() {
+        return Vec::new();
+    }
+    let memory = Memory::of(graph);
+    let peak = graph.indices().map(|node| memory.alive_during(node..node + 1)).max().unwrap_or(0);
+    let mut candidates = Vec::new();
+    let mut peaks = Vec::new();
+    let is_worth_a_search =
+        |node: usize| memory.alive_during(node..node + 1) >= (peak / LOW_SHARE).max(LOW_SHARE * STEP_CODE_BYTES);
+    for start in graph.indices().filter(|&node| is_worth_a_search(node)) {
+        let is_fill = graph.node(start).is_some_and(|node| node.uses().len() == 1);
+        for_each_chain(graph, start, |graph, chain| {
+            let mut least_ring_bytes = 0;
+            for scale in SCALES.into_iter().filter(|&scale| chain.stages.len() > 1 && 2 * scale <= chain.rounds()) {
+                let strips = Strips::new(graph, chain, Grain { scale, by_line: true, slack: 0 });
+                let (whole_bytes, ring_bytes) = ring_bytes(graph, &strips);
+                let own_peak = memory.alive_during(chain.nodes()) - whole_bytes + ring_bytes;
+                least_ring_bytes = if scale == 1 { ring_bytes } else { least_ring_bytes };
+                if own_peak + (strips.runs.len() + strips.rings.len()) * STEP_CODE_BYTES >= peak {
+                    break;
+                }
+                peaks.push(own_peak);
+                let extra_cycles = costs.of_cutting(graph, chain, &strips).max(1.0);
+                candidates.push(Candidate { chain: chain.clone(), strips, extra_cycles });
+            }
+            !is_fill && memory.alive_before[start] + least_ring_bytes < peak && is_worth_a_search(chain.nodes().end - 1)
+        });
+    }
+    let cycles = |index: usize| {
+        let kernel_cycles =
+            |compute: &crate::ir::Compute| compute.kernel.as_ref().map(|kernel| kernel.cycles(compute, costs.machine));
+        graph.node(index).map_or(0.0, |node| node.compute().and_then(kernel_cycles).unwrap_or(node.macs() as f32))
+    };
+    let spare_cycles = if candidates.is_empty() {
+        0.0
+    } else {
+        costs.machine.time_for_memory * graph.indices().map(cycles).sum::<f32>()
+    };
+    let within = |limit: usize| {
+        let may_stay = |node: usize| memory.alive_during(node..node + 1) <= limit;
+        let cover = cheapest_cover(graph.indices().end, &candidates, |number| peaks[number] <= limit, may_stay);
+        cover.filter(|(_, cycles)| *cycles <= spare_cycles).map(|(chosen, _)| chosen)
+    };
+    let mut limits =
+        Vec::from_iter(peaks.iter().copied().chain(graph.indices().map(|node| memory.alive_during(node..node + 1))));
+    limits.sort_unstable();
+    let lowest = limits.get(limits.partition_point(|&limit| within(limit).is_none()));
+    let chosen = lowest.and_then(|&limit| within(limit)).unwrap_or_default();
+    keep_chosen(graph, candidates, &chosen, "they would not lower the peak of memory, or take too long for it")
+}
+
+/// The bytes that are alive over a function's nodes.
+struct Memory {
+    /// For each node: those that it starts with, and those that all earlier nodes have brought to life.
+    alive_before: Vec<usize>,
+    born_before: Vec<usize>,
+}
+
+impl Memory {
+    fn of(graph: &Graph) -> Self {
+        let nodes = graph.indices().end;
+        let mut born = vec![0; nodes + 1];
+        let mut died = vec![0; nodes + 1];
+        let mut alive = 0;
+        for (id, users) in graph.all_users().filter(|(id, _)| !graph.buffer(*id).is_constant()) {
+            let buffer = graph.buffer(id);
+            let Some(last_use) = users.all().last() else { continue };
+            match users.writers.first().filter(|_| !buffer.is_state()) {
+                Some(&writer) => born[writer] += buffer.bytes,
+                None => alive += buffer.bytes,
+            }
+            died[if graph.is_local(id) || graph.is_input(id) { last_use } else { nodes }] += buffer.bytes;
+        }
+        let mut memory = Self { alive_before: vec![alive], born_before: vec![0] };
+        for node in 0..nodes {
+            memory.alive_before.push(memory.alive_before[node] + born[node] - died[node]);
+            memory.born_before.push(memory.born_before[node] + born[node]);
+        }
+        memory
+    }
+
+    /// All that is alive at some time in `nodes`.
+    fn alive_during(&self, nodes: std::ops::Range<usize>) -> usize {
+        self.alive_before[nodes.start] + self.born_before[nodes.end] - self.born_before[nodes.start]
+    }
+}
