@@ -60,7 +60,9 @@ pub mod prelude {
     pub use crate::element::Access;
     pub use crate::kernels::*;
     pub use crate::math::{Fixed, Float};
-    pub use crate::memory::{Aligned, bools, parts, read, shaped, shaped_mut, tail, tail_mut, weights_as, write};
+    pub use crate::memory::{
+        Aligned, bools, padded, parts, read, shaped, shaped_mut, tail, tail_mut, weights_as, write,
+    };
     pub use crate::simd::{Dsp, DspTile, Level, Scalar, Simd, dispatch};
     #[cfg(feature = "threads")]
     pub use crate::threads::{in_parallel, in_pool, next_band};

@@ -27,7 +27,7 @@ macro_rules! instance {
             /// A new instance. As a `static` it lies in `.bss`.
             #[must_use]
             pub const fn new() -> Self {
-                Self($crate::memory::Instance { alignment: [], bytes: [0; $crate::memory::padded($bytes)] })
+                Self($crate::memory::Instance { arena: $crate::Arena::new() })
             }
 
             /// A new instance in memory that others use at other times. An arena that is too small does not compile.
@@ -61,10 +61,9 @@ pub const fn padded(bytes: usize) -> usize {
 /// An `Arena<BYTES>` with bytes in place of its padding. Assigning a value leaves its padding uninitialised, and in a
 /// shared arena the next model would read that.
 #[derive(Clone)]
-#[repr(C)]
+#[repr(transparent)]
 pub struct Instance<const BYTES: usize, const PADDED: usize> {
-    pub alignment: [Arena<0>; 0],
-    pub bytes: [u8; PADDED],
+    pub arena: Arena<PADDED>,
 }
 
 impl<const BYTES: usize, const PADDED: usize> Instance<BYTES, PADDED> {
@@ -88,23 +87,18 @@ impl<const BYTES: usize, const PADDED: usize> Instance<BYTES, PADDED> {
 }
 
 impl<const BYTES: usize, const PADDED: usize> Deref for Instance<BYTES, PADDED> {
-    type Target = Arena<BYTES>;
+    type Target = Arena<PADDED>;
 
     #[inline(always)]
-    fn deref(&self) -> &Arena<BYTES> {
-        const { assert!(PADDED == padded(BYTES)) };
-        // SAFETY: both types are bytes, of the same size and alignment.
-        unsafe { &*(&raw const *self).cast() }
+    fn deref(&self) -> &Arena<PADDED> {
+        &self.arena
     }
 }
 
-/// For generated code, which writes the arena's bytes and never assigns the whole of it.
 impl<const BYTES: usize, const PADDED: usize> DerefMut for Instance<BYTES, PADDED> {
     #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Arena<BYTES> {
-        const { assert!(PADDED == padded(BYTES)) };
-        // SAFETY: as in `deref`.
-        unsafe { &mut *(&raw mut *self).cast() }
+    fn deref_mut(&mut self) -> &mut Arena<PADDED> {
+        &mut self.arena
     }
 }
 

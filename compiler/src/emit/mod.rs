@@ -104,7 +104,7 @@ fn surround(
             mod steps {
                 use super::rt::*;
 
-                pub type Arena = Aligned<[u8; #arena_bytes]>;
+                pub type Arena = Aligned<[u8; padded(#arena_bytes)]>;
 
                 #weights
 

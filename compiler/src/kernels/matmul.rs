@@ -5,7 +5,7 @@ use super::common::cost;
 use super::common::install::Needs;
 use super::common::layout::{Layout, Panels};
 use super::common::shape::{Axes, Shape, Window};
-use super::common::tile::{Problem, Tile, tile_type};
+use super::common::tile::{MOST_VECTORS, Problem, Tile, tile_type};
 use super::{Cuts, Job, Kernel, Offer};
 use crate::emit::{Scope, spelled};
 use crate::error::Result;
@@ -63,8 +63,14 @@ impl Matmul {
         // Without instructions for it, taking bytes out of a group costs more than it saves.
         let has_byte_products = machine.panel_columns.is_some() || machine.extension >= Extension::Dsp;
         let group = if shape.group() == 4 && !has_byte_products { 1 } else { shape.group() };
-        let widths =
-            machine.panel_columns.map_or(1..=shape.columns.min(MOST_SCALAR_COLUMNS), |columns| columns..=columns);
+        let (narrowest, widest) = match machine.panel_columns {
+            None => (1, MOST_SCALAR_COLUMNS),
+            // A single row waits for its weights, which come soonest as one stream.
+            Some(columns) if shape.lines.len * shape.rows.len == 1 => (columns, MOST_VECTORS * machine.lanes()),
+            Some(columns) => (columns, columns),
+        };
+        let widest = widest.max(narrowest).min(shape.columns.next_multiple_of(narrowest));
+        let widths = (narrowest..=widest).step_by(narrowest);
         widths.filter_map(|columns| Self::new(shape, machine, Some(Panels::new(columns, group)))).collect()
     }
 

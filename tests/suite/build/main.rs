@@ -5,6 +5,7 @@ mod edges;
 mod long_sums;
 mod not_finite;
 mod variants;
+mod windows;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -36,6 +37,7 @@ fn main() {
     write("edges.rs", edges::source(&out));
     write("long_sums.rs", long_sums::source(&out));
     write("not_finite.rs", not_finite::source(&out));
+    write("windows.rs", windows::source(&out));
 }
 
 fn random(out: &Path, seeds: Range<u64>, size: Size, variants: &[Variant]) -> String {

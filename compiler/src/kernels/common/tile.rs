@@ -8,7 +8,7 @@ use quote::quote;
 
 /// What the runtime's tiles can be.
 const MOST_ROWS: usize = 16;
-const MOST_VECTORS: usize = 8;
+pub const MOST_VECTORS: usize = 8;
 const CHAINS: [usize; 3] = [1, 2, 4];
 /// Beyond this many sums, more chains hide no latency.
 const MOST_CHAINED_SUMS: usize = 12;
@@ -21,6 +21,8 @@ const TILE_INSTRUCTIONS: f32 = 24.0;
 const SUM_INSTRUCTIONS: f32 = 3.0;
 /// A load that the ports have room for is still not quite free.
 const LOAD_CYCLES: f32 = 1.0 / 16.0;
+/// Weights arrive this many times slower for a tile that is not exactly one panel wide.
+const SCATTERED_SLOWDOWN: f32 = 1.3;
 
 /// `rows` by `vectors` sums, each split over `chains` registers to hide latency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,8 +116,13 @@ impl Problem {
         let widening = if lane_bytes < size_of::<i32>() && set.lanes > 1 { tile.vectors as f32 } else { 0.0 };
         let operations = sums * (product.multiplies + product.others) + loads * product.unpacking + widening;
         let streaming = machine.caches.map_or(0.0, |caches| {
+            let width = tile.vectors * set.lanes;
             let weight_bytes = self.passes * self.columns * lane_bytes;
-            caches.cycles(tile.vectors * set.lanes * lane_bytes, weight_bytes.min(caches.second_bytes))
+            // What a single row reads is not read again before other layers have pushed it out of the first level.
+            let working_bytes =
+                if self.rows == 1 { caches.second_bytes } else { weight_bytes.min(caches.second_bytes) };
+            let is_scattered = self.rows == 1 && width != self.panel_columns;
+            caches.cycles(width * lane_bytes, working_bytes) * if is_scattered { SCATTERED_SLOWDOWN } else { 1.0 }
         });
         let limits = [
             sums * product.multiplies / set.multiplies_per_cycle,
