@@ -24,6 +24,7 @@ mod slide;
 mod suppression;
 mod tile;
 mod top_k;
+mod transpose;
 mod winograd;
 
 pub use depthwise::{Depthwise, depthwise};
@@ -36,4 +37,5 @@ pub use slide::slide;
 pub use suppression::non_max_suppression;
 pub use tile::{Axis, ForLanes, Tile, Tiling};
 pub use top_k::top_k;
+pub use transpose::{Transpose, transpose};
 pub use winograd::{Winograd, winograd};

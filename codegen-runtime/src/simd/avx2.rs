@@ -93,6 +93,11 @@ impl Simd for Avx2 {
             let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
             _mm256_permutevar8x32_epi32(a, _mm256_xor_si256(lanes, _mm256_set1_epi32(distance as i32)))
         };
+        zip(size: usize, a: I, b: I) -> [I; 2] = match size {
+            1 => [_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)],
+            2 => [_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)],
+            _ => [_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)],
+        };
         multiply_pairs(a: I, b: I) -> I = _mm256_madd_epi16(a, b);
         // `vpmaddubsw` would be shorter, but it saturates.
         dot_quads(sum: I, a: I, b: I) -> I = {

@@ -181,6 +181,11 @@ impl Simd for Avx512 {
         narrow_i8(a: I) -> I = _mm512_zextsi128_si512(_mm512_cvtsepi32_epi8(a));
         narrow_u8(a: I) -> I = _mm512_zextsi128_si512(_mm512_cvtepi32_epi8(a));
         narrow_i16(a: I) -> I = _mm512_zextsi256_si512(_mm512_cvtsepi32_epi16(a));
+        zip(size: usize, a: I, b: I) -> [I; 2] = match size {
+            1 => [_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b)],
+            2 => [_mm512_unpacklo_epi16(a, b), _mm512_unpackhi_epi16(a, b)],
+            _ => [_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b)],
+        };
         multiply_pairs(a: I, b: I) -> I = _mm512_madd_epi16(a, b);
         dot_pairs(sum: I, a: I, b: I) -> I = vpdpwssd(sum, a, b);
         dot_quads(sum: I, a: I, b: I) -> I = vpdpbusd(sum, a, b);

@@ -48,6 +48,9 @@ use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast, cast_slice};
 /// The lanes of the widest back end.
 pub const MAX_LANES: usize = 16;
 
+/// The bytes within which every back end with vectors can shuffle cheaply.
+pub const BLOCK_BYTES: usize = 16;
+
 // The fields of an `f32`.
 pub(crate) const MANTISSA_BITS: i32 = 23;
 pub(crate) const EXPONENT_BIAS: i32 = 127;
@@ -300,6 +303,23 @@ pub trait Simd: Copy {
         let low = self.or(self.widen_u8(a), self.shift_left(self.widen_u8(b), self.int(8)));
         let high = self.or(self.widen_u8(c), self.shift_left(self.widen_u8(d), self.int(8)));
         self.or(low, self.shift_left(high, self.int(16)))
+    }
+
+    /// In each block, the elements of `a` and `b` in turn: those of the lower halves, and those of the upper.
+    /// An element has `size` bytes, which is 1, 2 or 4.
+    #[inline(always)]
+    fn zip(self, size: usize, a: Self::I, b: Self::I) -> [Self::I; 2] {
+        let operands = [a, b];
+        let mut zipped = operands;
+        let block_bytes = BLOCK_BYTES.min(size_of::<Self::I>());
+        for (half, zipped) in zipped.iter_mut().enumerate() {
+            for (at, byte) in bytes_of_mut(zipped).iter_mut().enumerate() {
+                let element = (half * block_bytes + at % block_bytes) / size;
+                let from = at - at % block_bytes + element / 2 * size + at % size;
+                *byte = bytes_of(&operands[element % 2])[from];
+            }
+        }
+        zipped
     }
 
     /// The entry for the low byte of each lane.

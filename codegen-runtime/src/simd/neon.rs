@@ -1,4 +1,5 @@
 use super::Simd;
+use bytemuck::cast;
 use core::arch::aarch64::*;
 
 /// Four lanes, on every 64-bit Arm processor. `DOT` adds the 8-bit dot product of Armv8.2.
@@ -118,6 +119,11 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             let first = vzip1q_s8(vreinterpretq_s8_s32(rows[0]), vreinterpretq_s8_s32(rows[1]));
             let second = vzip1q_s8(vreinterpretq_s8_s32(rows[2]), vreinterpretq_s8_s32(rows[3]));
             vreinterpretq_s32_s16(vzip1q_s16(vreinterpretq_s16_s8(first), vreinterpretq_s16_s8(second)))
+        };
+        zip(size: usize, a: I, b: I) -> [I; 2] = match size {
+            1 => cast([vzip1q_s8(cast(a), cast(b)), vzip2q_s8(cast(a), cast(b))]),
+            2 => cast([vzip1q_s16(cast(a), cast(b)), vzip2q_s16(cast(a), cast(b))]),
+            _ => [vzip1q_s32(a, b), vzip2q_s32(a, b)],
         };
         multiply_pairs(a: I, b: I) -> I = {
             let a = vreinterpretq_s16_s32(a);

@@ -69,6 +69,11 @@ impl Simd for Sse2 {
         narrow_i8(a: I) -> I = _mm_packs_epi16(_mm_packs_epi32(a, a), a);
         narrow_u8(a: I) -> I = _mm_packus_epi16(_mm_packs_epi32(a, a), a);
         narrow_i16(a: I) -> I = _mm_packs_epi32(a, a);
+        zip(size: usize, a: I, b: I) -> [I; 2] = match size {
+            1 => [_mm_unpacklo_epi8(a, b), _mm_unpackhi_epi8(a, b)],
+            2 => [_mm_unpacklo_epi16(a, b), _mm_unpackhi_epi16(a, b)],
+            _ => [_mm_unpacklo_epi32(a, b), _mm_unpackhi_epi32(a, b)],
+        };
         multiply_pairs(a: I, b: I) -> I = _mm_madd_epi16(a, b);
         dot_quads(sum: I, a: I, b: I) -> I = {
             let even_b = _mm_srai_epi16::<8>(_mm_slli_epi16::<8>(b));

@@ -62,6 +62,14 @@ impl Simd for Simd128 {
         narrow_i8(a: v128) -> v128 = i8x16_narrow_i16x8(i16x8_narrow_i32x4(a, a), a);
         narrow_u8(a: v128) -> v128 = u8x16_narrow_i16x8(i16x8_narrow_i32x4(a, a), a);
         narrow_i16(a: v128) -> v128 = i16x8_narrow_i32x4(a, a);
+        zip(size: usize, a: v128, b: v128) -> [v128; 2] = match size {
+            1 => [
+                i8x16_shuffle::<0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23>(a, b),
+                i8x16_shuffle::<8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31>(a, b),
+            ],
+            2 => [i16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>(a, b), i16x8_shuffle::<4, 12, 5, 13, 6, 14, 7, 15>(a, b)],
+            _ => [i32x4_shuffle::<0, 4, 1, 5>(a, b), i32x4_shuffle::<2, 6, 3, 7>(a, b)],
+        };
         multiply_pairs(a: v128, b: v128) -> v128 = i32x4_dot_i16x8(a, b);
         dot_signed_quads(sum: v128, a: v128, b: v128) -> v128 = {
             let even = i32x4_dot_i16x8(i16x8_shr(i16x8_shl(a, 8), 8), i16x8_shr(i16x8_shl(b, 8), 8));

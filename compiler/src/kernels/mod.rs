@@ -8,6 +8,7 @@ mod folded;
 mod helium;
 mod loops;
 mod matmul;
+mod transpose;
 mod winograd;
 
 mod common;
@@ -38,7 +39,7 @@ const FOR_PRODUCTS: &[Offers] = &[
     dsp::offers,
     helium::offers,
 ];
-const FOR_FORMULAS: &[Offers] = &[loops::offers];
+const FOR_FORMULAS: &[Offers] = &[loops::offers, transpose::offers];
 
 /// A kernel that was chosen for a node. Its methods get that node, or any part of it that [`Kernel::cuts`] allows.
 pub trait Kernel: Debug {
