@@ -115,6 +115,7 @@ impl Matmul {
             is_one_panel: self.panels.is_none(),
             passes: window.tap_count() * groups,
             innermost_passes: groups,
+            activations: shape.product.activations.dtype,
             weights: shape.product.weights.dtype,
             group: self.group(),
             finishing: cost::of_finishing(shape.compute, machine.lanes()),

@@ -122,6 +122,7 @@ impl Winograd {
             is_one_panel: false,
             passes: channels(shape),
             innermost_passes: channels(shape),
+            activations: DType::F32,
             weights: DType::F32,
             group: 1,
             finishing: 0.0,

@@ -64,6 +64,7 @@ pub struct Problem {
     /// The multiply-accumulates of each sum, and how many of them run in the innermost loop.
     pub passes: usize,
     pub innermost_passes: usize,
+    pub activations: DType,
     pub weights: DType,
     pub group: usize,
     /// The instructions from a vector of sums to its stores.
@@ -113,7 +114,9 @@ impl Problem {
         let sums = (tile.rows * tile.vectors) as f32;
         let loads = (tile.rows + tile.vectors) as f32;
         let lane_bytes = self.group * self.weights.size();
-        let widening = if lane_bytes < size_of::<i32>() && set.lanes > 1 { tile.vectors as f32 } else { 0.0 };
+        // A scalar load widens for free, but a float still has to be converted.
+        let is_converted = set.lanes > 1 || self.activations.is_float();
+        let widening = if lane_bytes < size_of::<i32>() && is_converted { tile.vectors as f32 } else { 0.0 };
         let operations = sums * (product.multiplies + product.others) + loads * product.unpacking + widening;
         let streaming = machine.caches.map_or(0.0, |caches| {
             let width = tile.vectors * set.lanes;
