@@ -49,6 +49,7 @@ pub mod target;
 /// | `threads = true` | Runs large steps on rayon's threads, with the same results. It needs the feature `threads`, and `std` |
 /// | `max_ram = 65536` | Refuses the model if an instance needs more bytes |
 /// | `cpu = "cortex-m33"` | The core that `-Ctarget-cpu` builds for, where the Rust target leaves it open |
+/// | `float_activations = true` | Keeps float arithmetic in a dynamic-range model, which is slower and closer to the float model |
 /// | `unroll_budget = 0` | The most vector operations in one pass of a small recurrent loop |
 /// | `optimize = false` | Neither fuses operators nor works in place |
 ///

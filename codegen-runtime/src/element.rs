@@ -13,6 +13,7 @@ pub struct F16(pub u16);
 pub trait Element: Pod {
     /// `S::F` or `S::I`.
     type Vector<S: Simd>: Pod;
+    const IS_SIGNED_BYTE: bool;
 
     fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
     /// Fills the first lanes from `values`.
@@ -25,6 +26,7 @@ macro_rules! elements {
     ($($type:ty: $vector:ident, |$simd:ident, $x:ident| $splat:expr, $load:expr, $store:expr;)*) => {$(
         impl Element for $type {
             type Vector<S: Simd> = S::$vector;
+            const IS_SIGNED_BYTE: bool = matches!(stringify!($type).as_bytes(), b"i8");
 
             #[inline(always)]
             fn splat<S: Simd>(self, $simd: S) -> S::$vector {

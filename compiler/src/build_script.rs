@@ -84,6 +84,12 @@ impl Builder {
         self
     }
 
+    /// Sets [`Options::float_activations`].
+    pub fn float_activations(mut self, float_activations: bool) -> Self {
+        self.options.float_activations = float_activations;
+        self
+    }
+
     /// Sets [`Options::threads`].
     pub fn threads(mut self, threads: bool) -> Self {
         self.options.threads = threads;

@@ -23,6 +23,9 @@ pub struct Options {
     /// Whether to fuse operators, work in place and run layers in strips. Without it integers are the same, floats can
     /// differ in their last bits, and a call takes more time and memory.
     pub optimize: bool,
+    /// Whether the large layers of a dynamic-range model keep float arithmetic, which is slower and closer to the float
+    /// model. Otherwise they round their activations to 8 bits, as LiteRT does.
+    pub float_activations: bool,
     /// Whether large steps run on rayon's threads, with the same results. It needs `tflite-aot`'s feature `threads`.
     pub threads: bool,
     /// Whether to keep the optimised program as text.
@@ -43,6 +46,7 @@ impl Default for Options {
             simd: SimdLimit::Avx512,
             unroll_budget: 64,
             optimize: true,
+            float_activations: false,
             threads: false,
             listing: false,
             probes: false,

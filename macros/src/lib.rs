@@ -95,11 +95,12 @@ fn option(input: ParseStream, triple: &str, options: &mut Options) -> syn::Resul
         "cpu" => options.target = Target::new(triple, Some(&name(value()?)?)),
         "max_ram" => options.max_ram = Some(value()?.parse::<LitInt>()?.base10_parse()?),
         "threads" => options.threads = value()?.parse::<LitBool>()?.value,
+        "float_activations" => options.float_activations = value()?.parse::<LitBool>()?.value,
         "optimize" => options.optimize = value()?.parse::<LitBool>()?.value,
         _ => {
             return Err(syn::Error::new(
                 key.span(),
-                "expected shape, signature, custom, cpu, max_ram, simd, threads, unroll_budget or optimize",
+                "expected shape, signature, custom, cpu, max_ram, simd, threads, float_activations, unroll_budget or optimize",
             ));
         }
     }

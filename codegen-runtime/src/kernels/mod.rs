@@ -14,6 +14,7 @@ macro_rules! unroll {
     )*}};
 }
 
+mod bytes;
 mod depthwise;
 mod detection;
 mod dot;
@@ -25,8 +26,10 @@ mod suppression;
 mod tile;
 mod top_k;
 mod transpose;
+mod widened;
 mod winograd;
 
+pub use bytes::Bytes;
 pub use depthwise::{Depthwise, depthwise};
 pub use detection::{Detection, detect};
 pub use dot::{Dot, Signed, Single};
@@ -38,4 +41,5 @@ pub use suppression::non_max_suppression;
 pub use tile::{Axis, ForLanes, Tile, Tiling};
 pub use top_k::top_k;
 pub use transpose::{Transpose, transpose};
+pub use widened::{Widened, widened};
 pub use winograd::{Winograd, winograd};

@@ -57,7 +57,8 @@ pub trait Float: Simd {
 
     #[inline(always)]
     fn exp(self, x: Self::F) -> Self::F {
-        let x = self.limit(x, -104.0, 89.0);
+        // At the lower limit the power of two is plainly zero. A product that underflows is slow, and masks are full of them.
+        let x = self.limit(x, -176.0, 89.0);
         // exp(x) = 2^exponent exp(remainder), for a whole exponent.
         let exponent = self.sub(self.mul_add(x, self.float(LOG2_E), self.float(ROUNDER)), self.float(ROUNDER));
         // ln 2 in two parts, the first so short that its product is exact.

@@ -24,8 +24,25 @@ impl Avx2 {
 type F = __m256;
 type I = __m256i;
 
+/// Given the intrinsics, LLVM reorders a tile's additions, and then runs out of registers.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn add_pair_products(mut sum: I, a: I, b: I) -> I {
+    // SAFETY: the instructions have the function's feature, and change nothing but `sum` and `products`.
+    unsafe {
+        core::arch::asm!(
+            "vpmaddwd {products}, {a}, {b}",
+            "vpaddd {sum}, {sum}, {products}",
+            sum = inout(ymm_reg) sum, a = in(ymm_reg) a, b = in(ymm_reg) b, products = out(ymm_reg) _,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sum
+}
+
 impl Simd for Avx2 {
     const LANES: usize = 8;
+    const MULTIPLIES_BYTES: bool = false;
     type F = F;
     type I = I;
 
@@ -98,7 +115,11 @@ impl Simd for Avx2 {
             2 => [_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)],
             _ => [_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)],
         };
+        alternate_i8(quads: I, parity: usize) -> I =
+            _mm256_srai_epi16::<8>(if parity == 0 { _mm256_slli_epi16::<8>(quads) } else { quads });
+        max_u8(a: I, b: I) -> I = _mm256_max_epu8(a, b);
         multiply_pairs(a: I, b: I) -> I = _mm256_madd_epi16(a, b);
+        dot_pairs(sum: I, a: I, b: I) -> I = add_pair_products(sum, a, b);
         // `vpmaddubsw` would be shorter, but it saturates.
         dot_quads(sum: I, a: I, b: I) -> I = {
             let even_b = _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(b));

@@ -186,6 +186,7 @@ impl Simd for Avx512 {
             2 => [_mm512_unpacklo_epi16(a, b), _mm512_unpackhi_epi16(a, b)],
             _ => [_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b)],
         };
+        max_u8(a: I, b: I) -> I = _mm512_max_epu8(a, b);
         multiply_pairs(a: I, b: I) -> I = _mm512_madd_epi16(a, b);
         dot_pairs(sum: I, a: I, b: I) -> I = vpdpwssd(sum, a, b);
         dot_quads(sum: I, a: I, b: I) -> I = vpdpbusd(sum, a, b);

@@ -66,6 +66,8 @@ pub(crate) const F16_MISSING_BITS: i32 = 13;
 /// A provided method is the operation's definition; a back end overrides it where it has an instruction.
 pub trait Simd: Copy {
     const LANES: usize;
+    /// Whether a product of four bytes to a lane is at least as quick as two of pairs.
+    const MULTIPLIES_BYTES: bool = true;
     /// `f32` lanes.
     type F: Pod;
     /// `i32` lanes.
@@ -186,7 +188,7 @@ pub trait Simd: Copy {
         self.each_f32(a, a, |a, _| libm::floorf(a))
     }
 
-    /// `a * 2^n` for a whole `n` within ±250, overflowing and underflowing as a product does.
+    /// `a * 2^n` for a whole `n` within ±254, overflowing and underflowing as a product does.
     #[inline(always)]
     fn scale_by_power_of_two(self, a: Self::F, n: Self::F) -> Self::F {
         // In two factors, because 2^n itself may be out of range.
@@ -248,6 +250,22 @@ pub trait Simd: Copy {
             lanes[lane] = (product + BELOW_HALF.copysign(product)) as i32;
         }
         self.with_lanes(&lanes)
+    }
+
+    /// The even (`parity` 0) or the odd `i8` of each lane, as two `i16`.
+    #[inline(always)]
+    fn alternate_i8(self, quads: Self::I, parity: usize) -> Self::I {
+        self.each_i32(quads, quads, |quad, _| {
+            let bytes: [i8; 4] = cast(quad);
+            cast([i16::from(bytes[parity]), i16::from(bytes[parity + 2])])
+        })
+    }
+
+    /// The larger of each two unsigned bytes.
+    #[inline(always)]
+    fn max_u8(self, mut a: Self::I, b: Self::I) -> Self::I {
+        bytes_of_mut(&mut a).iter_mut().zip(bytes_of(&b)).for_each(|(a, &b)| *a = b.max(*a));
+        a
     }
 
     /// `sum` plus the products of the two `i16` in each lane.

@@ -125,6 +125,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             2 => cast([vzip1q_s16(cast(a), cast(b)), vzip2q_s16(cast(a), cast(b))]),
             _ => [vzip1q_s32(a, b), vzip2q_s32(a, b)],
         };
+        max_u8(a: I, b: I) -> I = cast(vmaxq_u8(cast(a), cast(b)));
         multiply_pairs(a: I, b: I) -> I = {
             let a = vreinterpretq_s16_s32(a);
             let b = vreinterpretq_s16_s32(b);

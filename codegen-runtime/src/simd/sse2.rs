@@ -10,6 +10,7 @@ type I = __m128i;
 
 impl Simd for Sse2 {
     const LANES: usize = 4;
+    const MULTIPLIES_BYTES: bool = false;
     type F = F;
     type I = I;
 
@@ -74,6 +75,9 @@ impl Simd for Sse2 {
             2 => [_mm_unpacklo_epi16(a, b), _mm_unpackhi_epi16(a, b)],
             _ => [_mm_unpacklo_epi32(a, b), _mm_unpackhi_epi32(a, b)],
         };
+        alternate_i8(quads: I, parity: usize) -> I =
+            _mm_srai_epi16::<8>(if parity == 0 { _mm_slli_epi16::<8>(quads) } else { quads });
+        max_u8(a: I, b: I) -> I = _mm_max_epu8(a, b);
         multiply_pairs(a: I, b: I) -> I = _mm_madd_epi16(a, b);
         dot_quads(sum: I, a: I, b: I) -> I = {
             let even_b = _mm_srai_epi16::<8>(_mm_slli_epi16::<8>(b));

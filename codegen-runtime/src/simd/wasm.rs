@@ -70,6 +70,7 @@ impl Simd for Simd128 {
             2 => [i16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>(a, b), i16x8_shuffle::<4, 12, 5, 13, 6, 14, 7, 15>(a, b)],
             _ => [i32x4_shuffle::<0, 4, 1, 5>(a, b), i32x4_shuffle::<2, 6, 3, 7>(a, b)],
         };
+        max_u8(a: v128, b: v128) -> v128 = u8x16_max(a, b);
         multiply_pairs(a: v128, b: v128) -> v128 = i32x4_dot_i16x8(a, b);
         dot_signed_quads(sum: v128, a: v128, b: v128) -> v128 = {
             let even = i32x4_dot_i16x8(i16x8_shr(i16x8_shl(a, 8), 8), i16x8_shr(i16x8_shl(b, 8), 8));

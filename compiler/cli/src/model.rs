@@ -33,6 +33,9 @@ pub struct Model {
     /// Run large steps on this many threads
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     pub threads: u16,
+    /// Keep float arithmetic in a dynamic-range model, which is slower and closer to the float model
+    #[arg(long)]
+    float_activations: bool,
     /// Neither fuse operators nor reuse memory in place
     #[arg(long)]
     no_optimize: bool,
@@ -73,6 +76,7 @@ impl Model {
         options.target = Target::new(self.target.as_deref().unwrap_or(std::env::consts::ARCH), self.cpu());
         options.max_ram = self.max_ram;
         options.threads = self.threads > 1;
+        options.float_activations = self.float_activations;
         options.optimize = !self.no_optimize;
         adjust(&mut options);
         let bytes = read_model(&self.path)?;

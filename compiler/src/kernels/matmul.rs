@@ -127,6 +127,11 @@ impl Matmul {
         problem.best_tile(machine, set, chains)
     }
 
+    pub fn cycles_on(&self, shape: &Shape, machine: &Machine, set: &InstructionSet) -> f32 {
+        let Some(problem) = self.problem(shape, machine) else { return f32::INFINITY };
+        (shape.batches * shape.lines.len) as f32 * problem.cycles(machine, set, self.tile(&problem, machine, set))
+    }
+
     /// The runtime's description of the product, and the type of its tiles.
     pub fn arguments(&self, shape: &Shape, machine: &Machine) -> (runtime::Matmul, TokenStream) {
         let operands = self.operands(shape).zip(self.problem(shape, machine));
@@ -187,9 +192,7 @@ pub fn is_int8(shape: &Shape) -> bool {
 impl Kernel for Matmul {
     fn cycles(&self, compute: &Compute, machine: &Machine) -> f32 {
         let shape = Shape::of(compute);
-        let Some(problem) = self.problem(&shape, machine) else { return f32::INFINITY };
-        let each_line = machine.cycles(|set| problem.cycles(machine, set, self.tile(&problem, machine, set)));
-        (shape.batches * shape.lines.len) as f32 * each_line
+        machine.cycles(|set| self.cycles_on(&shape, machine, set))
     }
 
     fn call(&self, compute: &Compute, scope: &mut Scope) -> TokenStream {

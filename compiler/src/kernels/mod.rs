@@ -2,6 +2,7 @@
 //! scratch and padding it needs, and how it is called. [`select`] takes the cheapest that applies.
 
 mod along_sums;
+mod bytes;
 mod depthwise;
 mod dsp;
 mod folded;
@@ -9,6 +10,7 @@ mod helium;
 mod loops;
 mod matmul;
 mod transpose;
+mod widened;
 mod winograd;
 
 mod common;
@@ -34,12 +36,13 @@ const FOR_PRODUCTS: &[Offers] = &[
     matmul::offers,
     depthwise::offers,
     folded::offers,
+    widened::offers,
     winograd::offers,
     along_sums::offers,
     dsp::offers,
     helium::offers,
 ];
-const FOR_FORMULAS: &[Offers] = &[loops::offers, transpose::offers];
+const FOR_FORMULAS: &[Offers] = &[loops::offers, bytes::offers, transpose::offers];
 
 /// A kernel that was chosen for a node. Its methods get that node, or any part of it that [`Kernel::cuts`] allows.
 pub trait Kernel: Debug {

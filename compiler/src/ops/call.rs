@@ -42,6 +42,8 @@ pub struct Call<'a> {
     pub operator: &'a Operator<'a>,
     pub subgraph: &'a Subgraph<'a>,
     pub items: Vec<Option<Item>>,
+    /// Whether a dynamic-range layer may round its activations.
+    pub rounds_activations: bool,
     /// New values for the inputs that are variable tensors.
     pub updates: RefCell<Vec<(usize, View)>>,
 }

@@ -91,7 +91,7 @@ impl Builder {
         Ok(whole.clone())
     }
 
-    /// The value of an expression, laid out as its largest operand is.
+    /// The value of an expression, laid out as its newest whole operand is.
     pub fn map(&mut self, dtype: DType, value: &Expr) -> Result<View> {
         let dims = value.dims()?;
         let mut formula = Formula::default();

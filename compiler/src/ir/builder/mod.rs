@@ -10,6 +10,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::limits::{Budget, Cost};
+use std::cmp::Reverse;
 
 #[derive(Default)]
 pub struct Builder {
@@ -101,10 +102,11 @@ fn decoded(loaded: Expr, dtype: DType) -> Expr {
     if dtype == DType::F16 { loaded.then(Op::DecodeF16) } else { loaded }
 }
 
-/// The order in memory of the first view that is no broadcast. Axes of length one keep their row-major place.
+/// The order in memory of the newest view that is no broadcast, since the result may join its writer.
+/// Axes of length one keep their row-major place.
 fn layout_of<'a>(views: impl IntoIterator<Item = &'a View>, rank: usize) -> Vec<usize> {
     let mut order = Vec::from_iter(0..rank);
-    if let Some(view) = views.into_iter().find(|view| !view.is_broadcast()) {
+    if let Some(view) = views.into_iter().filter(|view| !view.is_broadcast()).min_by_key(|view| Reverse(view.buffer)) {
         let mut long = view.order().into_iter().filter(|&axis| view.dims[axis] != 1);
         order.iter_mut().filter(|axis| view.dims[**axis] != 1).for_each(|axis| *axis = long.next().unwrap_or(*axis));
     }

@@ -1,8 +1,8 @@
 //! Convolutions: dense, grouped and depthwise.
 
-use super::products;
 use super::sliding::Convolution;
 use super::sums::{Layer, Rounding, Sums};
+use super::{dynamic_range, products};
 use crate::ops::prelude::*;
 use crate::ops::quantized::zero_of;
 use crate::ops::window::{CHANNELS, Window, padded};
@@ -73,7 +73,21 @@ fn forward(
 ) -> Result<View> {
     let layer = Layer { x: call.input(0)?, w, bias: call.optional(2)?, activation };
     let windows = geometry.windows(&layer.x, &layer.w)?;
-    convolve(builder, &layer.x, &layer.w, windows)?.finish(builder, call, &layer, rounding(&layer, bias_type))
+    let positions = windows.iter().fold(layer.x.dims[0], |positions, window| positions.saturating_mul(window.count));
+    let is_one_group = layer.x.dims.last() == layer.w.dims.last();
+    let sums = match dynamic_range::weights(builder, call, &layer, positions)?.filter(|_| is_one_group) {
+        Some(weights) => convolve_rounded(builder, &layer.x, &weights, windows)?,
+        None => convolve(builder, &layer.x, &layer.w, windows)?,
+    };
+    sums.finish(builder, call, &layer, rounding(&layer, bias_type))
+}
+
+/// [`convolve`] for one group, with each image of `input` rounded to 8 bits.
+fn convolve_rounded(builder: &mut Builder, input: &View, weights: &Tensor, windows: Vec<Window>) -> Result<Sums> {
+    let convolution = Convolution { windows, groups: 1 };
+    let surrounded = padded(builder, input, &convolution.windows, &Expr::int(0))?;
+    let multiply = |builder: &mut Builder, input: &View, weights: &View| convolution.multiply(builder, input, weights);
+    dynamic_range::sums(builder, &surrounded, &Vec::from_iter(1..input.rank()), weights, &multiply)
 }
 
 pub fn conv_2d(builder: &mut Builder, call: &Call) -> Result<View> {

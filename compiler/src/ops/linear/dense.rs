@@ -1,7 +1,7 @@
 //! Matrix products.
 
-use super::products;
 use super::sums::{Layer, Rounding, Sums};
+use super::{dynamic_range, products};
 use crate::ir::broadcast_dims;
 use crate::ops::prelude::*;
 use crate::ops::quantized::{Affine, I32_RANGE, Multiplier};
@@ -52,7 +52,11 @@ pub fn fully_connected(builder: &mut Builder, call: &Call) -> Result<View> {
     } else {
         builder.reshape(x, &[rows, depth])?
     };
-    let result = project(builder, &x.with_view(matrix), &layer.w)?.finish(builder, call, &layer, Rounding::Exact)?;
+    let sums = match dynamic_range::weights(builder, call, &layer, rows)? {
+        Some(weights) => dynamic_range::sums(builder, &matrix, &[matrix.rank() - 1], &weights, &multiply)?,
+        None => project(builder, &x.with_view(matrix), &layer.w)?,
+    };
+    let result = sums.finish(builder, call, &layer, Rounding::Exact)?;
     let leading = if options.keep_dims && x.rank() > 0 { x.dims[..x.rank() - 1].to_vec() } else { vec![rows] };
     builder.reshape(&result, &[&leading[..], &[columns]].concat())
 }

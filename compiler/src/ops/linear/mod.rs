@@ -4,6 +4,7 @@
 
 pub mod conv;
 pub mod dense;
+mod dynamic_range;
 mod products;
 mod sliding;
 pub mod sums;

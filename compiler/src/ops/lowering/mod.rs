@@ -226,8 +226,13 @@ impl<'a> Lowering<'a> {
         self.builder.budget.work(32 + scales + operator.custom_options.len(), 4)?;
         let inputs =
             operator.inputs.iter().map(|index| index.map(|index| self.required(subgraph, index, items)).transpose());
-        let call =
-            Call { operator, subgraph: graph, items: inputs.collect::<Result<_>>()?, updates: RefCell::default() };
+        let call = Call {
+            operator,
+            subgraph: graph,
+            items: inputs.collect::<Result<_>>()?,
+            rounds_activations: !self.options.float_activations,
+            updates: RefCell::default(),
+        };
         self.builder.origin = Some(Origin { place: (subgraph, position), name: table::name(operator.opcode).into() });
         let results = self.results_of(&call);
         // Past the budget, whatever else went wrong is only a consequence.

@@ -1,0 +1,144 @@
+//! 8-bit matrix products for instruction sets that multiply pairs of 16 bits, and not bytes.
+//!
+//! The activations of a tile's rows are widened once, and then meet all the columns.
+
+use super::Dot;
+use super::matmul::{Matmul, matmul, place};
+use super::tile::{Tiling, lanes_at, tile_start};
+use crate::element::{Access, Element};
+use crate::memory::{part, part_mut};
+use crate::simd::{MAX_LANES, Simd};
+use bytemuck::cast_slice;
+
+/// The terms in a lane of packed weights.
+const GROUP: usize = 4;
+
+/// The tile. With two vectors of weights, one of activations and a product, its sums fill sixteen registers.
+pub struct Widened;
+
+impl Widened {
+    pub const ROWS: usize = 6;
+    pub const VECTORS: usize = 2;
+
+    /// The pairs that one row has room for: of its even terms, and again of its odd ones. A last vector may run over.
+    #[inline(always)]
+    const fn plane(passes: usize) -> usize {
+        passes + MAX_LANES
+    }
+
+    /// For sums of `passes` groups.
+    #[inline(always)]
+    pub const fn scratch_len(passes: usize) -> usize {
+        Self::ROWS * 2 * Self::plane(passes)
+    }
+}
+
+const ROWS: usize = Widened::ROWS;
+const VECTORS: usize = Widened::VECTORS;
+
+/// As [`matmul`], which it leaves the work to where bytes can be multiplied. `A` is `u8` or `i8`.
+#[inline(always)]
+pub fn widened<S: Simd, T: Tiling<S>, A: Dot<i8> + Element<Vector<S> = S::I>>(
+    simd: S,
+    shape: Matmul,
+    activations: &[A],
+    weights: &[i8],
+    scratch: &mut [i32],
+    mut finish: impl FnMut(S::I, usize, usize, usize, usize),
+) {
+    if const { S::MULTIPLIES_BYTES } {
+        return matmul::<S, T, A, i8>(simd, shape, activations, weights, finish);
+    }
+    let passes = shape.taps[0].len * shape.taps[1].len * shape.taps[2].len * shape.groups;
+    let scratch = part_mut(scratch, 0, Widened::scratch_len(passes));
+    // A tile runs on from one line into the next.
+    let positions = shape.lines.len * shape.rows.len;
+    let width = VECTORS * S::LANES;
+    let mut sums = [simd.int(0); ROWS * VECTORS];
+    for tile in 0..positions.div_ceil(ROWS) {
+        let first_position = tile_start(tile, ROWS.min(positions), positions);
+        let line_and_row = |tile_row: usize| {
+            let position = (first_position + tile_row).min(positions - 1);
+            (position / shape.rows.len, position % shape.rows.len)
+        };
+        for tile_row in 0..ROWS {
+            let (line, row) = line_and_row(tile_row);
+            let start = line * shape.lines.stride + row * shape.rows.stride;
+            let planes = part_mut(scratch, tile_row * 2 * Widened::plane(passes), 2 * Widened::plane(passes));
+            framed!(simd, widen_row(simd, &shape, (activations, start), planes));
+        }
+        for block in 0..shape.columns.div_ceil(width) {
+            let len = (passes - 1) * shape.weights.group_stride + width * GROUP;
+            let weights = part(weights, shape.weights.start(block * width, GROUP), len);
+            framed!(simd, tile_sums(simd, passes, scratch, (weights, shape.weights.group_stride), &mut sums));
+            for tile_row in 0..ROWS {
+                let (line, row) = line_and_row(tile_row);
+                for vector in 0..VECTORS {
+                    let column = block * width + vector * S::LANES;
+                    if shape.columns.is_multiple_of(width) || column < shape.columns {
+                        finish(
+                            sums[tile_row * VECTORS + vector],
+                            line,
+                            row,
+                            column,
+                            lanes_at::<S>(column, shape.columns),
+                        );
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Writes the even terms of each group to the first half of `planes`, and the odd ones to the second.
+#[inline(always)]
+fn widen_row<S: Simd, A: Element>(simd: S, shape: &Matmul, (activations, start): (&[A], usize), planes: &mut [i32]) {
+    const LOW_BYTES: i32 = 0x00ff_00ff;
+    let [outer, middle, inner] = shape.taps;
+    let odd_plane = planes.len() / 2;
+    for tap in 0..outer.len * middle.len * inner.len {
+        let indices = [tap / inner.len / middle.len, tap / inner.len % middle.len, tap % inner.len];
+        let run_start = start + place(indices, [outer.stride, middle.stride, inner.stride]);
+        let run = part(activations, run_start, shape.groups * GROUP);
+        simd.vectors(
+            shape.groups,
+            #[inline(always)]
+            |group, lanes| {
+                let quads = simd.load_bytes(cast_slice(part(run, group * GROUP, lanes * GROUP)));
+                let unsigned = if A::IS_SIGNED_BYTE { simd.offset_binary(quads) } else { quads };
+                let even = simd.and(unsigned, simd.int(LOW_BYTES));
+                let odd = simd.and(simd.shift_right(unsigned, simd.int(8)), simd.int(LOW_BYTES));
+                let at = tap * shape.groups + group;
+                simd.store(planes, at, S::LANES, even);
+                simd.store(planes, odd_plane + at, S::LANES, odd);
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn tile_sums<S: Simd>(
+    simd: S,
+    passes: usize,
+    planes: &[i32],
+    (weights, group_stride): (&[i8], usize),
+    results: &mut [S::I; ROWS * VECTORS],
+) {
+    let mut sums = [simd.int(0); ROWS * VECTORS];
+    for pass in 0..passes {
+        unroll!(parity < 2, {
+            let mut columns = [sums[0]; VECTORS];
+            unroll!(vector < VECTORS, {
+                let quads = part(weights, pass * group_stride + vector * S::LANES * GROUP, S::LANES * GROUP);
+                columns[vector] = simd.alternate_i8(simd.load_bytes(cast_slice(quads)), parity);
+            }, 0 1);
+            unroll!(row < ROWS, {
+                let pair = simd.broadcast(planes, (2 * row + parity) * Widened::plane(passes) + pass);
+                unroll!(vector < VECTORS, {
+                    sums[row * VECTORS + vector] = simd.dot_pairs(sums[row * VECTORS + vector], pair, columns[vector]);
+                }, 0 1);
+            }, 0 1 2 3 4 5);
+        }, 0 1);
+    }
+    *results = sums;
+}
