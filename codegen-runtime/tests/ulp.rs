@@ -6,6 +6,8 @@ use tflite_aot_runtime::prelude::{Float, Level, Scalar, Simd, dispatch};
 enum Function {
     Exp,
     Log,
+    Sin,
+    Cos,
     Tanh,
     Sigmoid,
     GateTanh,
@@ -17,6 +19,8 @@ impl Function {
         match self {
             Self::Exp => x.exp(),
             Self::Log => x.ln(),
+            Self::Sin => x.sin(),
+            Self::Cos => x.cos(),
             Self::Tanh | Self::GateTanh => x.tanh(),
             Self::Sigmoid | Self::GateSigmoid => 1.0 / (1.0 + (-x).exp()),
         }
@@ -31,6 +35,8 @@ fn apply<S: Simd>(simd: S, function: Function, values: &mut [f32]) {
         let y = match function {
             Function::Exp => simd.exp(x),
             Function::Log => simd.log(x),
+            Function::Sin => simd.sin(x),
+            Function::Cos => simd.cos(x),
             Function::Tanh => simd.tanh(x),
             Function::Sigmoid => simd.sigmoid(x),
             Function::GateTanh => simd.gate_tanh(x),
@@ -92,6 +98,13 @@ fn exp() {
 #[test]
 fn log() {
     sweep(Function::Log, 4.0, 0.0);
+}
+
+#[test]
+fn sin_and_cos() {
+    // Next to a zero far from the origin, the last bits of π show.
+    sweep(Function::Sin, 2.0, 1e-10);
+    sweep(Function::Cos, 2.0, 1e-10);
 }
 
 #[test]

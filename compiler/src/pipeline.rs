@@ -5,7 +5,7 @@ use crate::ir::Program;
 use crate::kernels::{select, terms};
 use crate::machine::Machine;
 use crate::options::Options;
-use crate::passes::{dead_code, fuse, hoist, place, polish};
+use crate::passes::{dead_code, fuse, hoist, place, polish, tabulate};
 use crate::schedule;
 
 pub struct Stage {
@@ -32,8 +32,10 @@ const STAGES: &[Stage] = &[
     // Packing adds copies of run-time weights, and placing leaves the copies of a value that goes to two places.
     optional("fuse copies", |program, _, _| fuse::run(program, true)),
     optional("dead code again", |program, _, _| dead_code::run(program)),
+    optional("tabulate", |program, _, _| tabulate::run(program)),
     optional("polish", |program, _, _| polish::run(program)),
     needed("terms", |program, machine, _| terms::run(program, machine)),
+    optional("straighten", |program, machine, _| select::straighten(program, machine)),
     needed("select for formulas", |program, machine, _| select::formulas(program, machine)),
     needed("strips", schedule::in_strips),
     optional("in place", |program, _, _| place::work_in_place(program)),

@@ -1,12 +1,14 @@
 //! `f32` functions. The coefficients are minimax fits for relative error; `tests/ulp.rs` holds the bounds.
 
 use crate::simd::{EXPONENT_BIAS, F16_INFINITY, F16_MISSING_BITS, F16_SIGN, MANTISSA_BITS, Simd};
-use core::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
 /// Adding and then subtracting this rounds a small number to a whole one.
 const ROUNDER: f32 = 12_582_912.0;
 /// From this number on, every `f32` is whole.
 const TWO_TO_THE_23: f32 = 8_388_608.0;
+/// Up to here, three floats hold enough of π.
+const LARGEST_ANGLE: f32 = 8192.0;
 
 pub trait Float: Simd {
     #[inline(always)]
@@ -159,12 +161,46 @@ pub trait Float: Simd {
 
     #[inline(always)]
     fn sin(self, x: Self::F) -> Self::F {
-        self.each_f32(x, x, |x, _| libm::sinf(x))
+        let near = framed!(self, self.sine_after_quarters(self.abs(x), 0));
+        let near = self.with_bits(self.xor(self.bits(near), self.and(self.bits(x), self.int(i32::MIN))));
+        self.or_far_from_zero(x, near, libm::sinf)
     }
 
     #[inline(always)]
     fn cos(self, x: Self::F) -> Self::F {
-        self.each_f32(x, x, |x, _| libm::cosf(x))
+        self.or_far_from_zero(x, framed!(self, self.sine_after_quarters(self.abs(x), 1)), libm::cosf)
+    }
+
+    /// The sine of `x` plus so many quarters of a turn, for `x` up to [`LARGEST_ANGLE`].
+    #[inline(always)]
+    fn sine_after_quarters(self, x: Self::F, quarters: i32) -> Self::F {
+        let rounded = self.mul_add(x, self.float(FRAC_2_PI), self.float(ROUNDER));
+        let whole = self.sub(rounded, self.float(ROUNDER));
+        // A quarter of a turn in three parts, the first two so short that their products are exact.
+        let mut angle = x;
+        for part in [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8] {
+            angle = self.mul_add(whole, self.float(-part), angle);
+        }
+        // Within an eighth of a turn, Taylor's series are short enough.
+        let square = self.mul(angle, angle);
+        let sine = self.quartic(square, [-1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0, 0.0]);
+        let sine = self.mul_add(self.mul(square, angle), sine, angle);
+        let cosine = self.quartic(square, [-1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0, -1.0 / 3_628_800.0]);
+        let cosine = self.mul_add(square, cosine, self.float(1.0));
+        let quadrant = self.add_i32(self.bits(rounded), self.int(quarters));
+        let value = self.select(self.and(quadrant, self.int(1)), cosine, sine);
+        let sign = self.shift_left(self.and(quadrant, self.int(2)), self.int(30));
+        self.with_bits(self.xor(self.bits(value), sign))
+    }
+
+    /// `near`, but `function(x)` in the lanes past [`LARGEST_ANGLE`].
+    #[inline(always)]
+    fn or_far_from_zero(self, x: Self::F, near: Self::F, function: fn(f32) -> f32) -> Self::F {
+        let is_near = self.less_equal(self.abs(x), self.float(LARGEST_ANGLE));
+        if !self.has_nan(self.select(is_near, x, self.float(f32::NAN))) {
+            return near;
+        }
+        self.select(is_near, near, self.each_f32(x, x, |x, _| function(x)))
     }
 
     #[inline(always)]

@@ -1,4 +1,5 @@
-use super::{Block, Buffer, Builder, View};
+use super::{Block, Buffer, Builder, Compute, View};
+use crate::error::Result;
 use crate::limits::Budget;
 
 #[derive(Debug)]
@@ -49,6 +50,21 @@ impl Program {
         let result = edit(&mut builder, self);
         swap(&mut builder, self);
         result
+    }
+
+    /// Lets `edit` change each [`Compute`] where it is, and make constants for it.
+    pub fn edit_computes(&mut self, edit: impl Fn(&mut Builder, &mut Compute) -> Result<()>) -> Result<()> {
+        self.edit(|builder, program| {
+            let mut result = Ok(());
+            for node in program.blocks_mut().flatten() {
+                node.walk_mut(&mut |node| {
+                    if let (Some(compute), Ok(())) = (node.compute_mut(), &result) {
+                        result = edit(builder, compute);
+                    }
+                });
+            }
+            result
+        })
     }
 
     /// The bodies of the functions, and then the start.

@@ -8,6 +8,7 @@ pub mod graph;
 pub mod hoist;
 pub mod place;
 pub mod polish;
+pub mod tabulate;
 
 /// What a pass could do, or else why it could not, in words for the listing.
 pub type Attempt<T> = Result<T, &'static str>;

@@ -2,6 +2,9 @@
 
 mod lookups;
 mod sensitivity;
+mod straighten;
+
+pub use straighten::straighten;
 
 use super::common::shape::{Shape, arrange};
 use super::{FOR_FORMULAS, FOR_PRODUCTS, Job, Layout, Offer, Offers, cheapest};

@@ -14,17 +14,7 @@ pub fn run(program: &mut Program, machine: &Machine) -> Result<()> {
     if machine.extension == Extension::None {
         return Ok(());
     }
-    program.edit(|builder, program| {
-        let mut result = Ok(());
-        for node in program.blocks_mut().flatten() {
-            node.walk_mut(&mut |node| {
-                if let (Some(compute), Ok(())) = (node.compute_mut(), &result) {
-                    result = rewrite(builder, compute, machine);
-                }
-            });
-        }
-        result
-    })
+    program.edit_computes(|builder, compute| rewrite(builder, compute, machine))
 }
 
 fn rewrite(builder: &mut Builder, compute: &mut Compute, machine: &Machine) -> Result<()> {

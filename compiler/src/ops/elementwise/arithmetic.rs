@@ -194,9 +194,21 @@ pub fn pow(builder: &mut Builder, call: &Call) -> Result<View> {
     plain(builder, call, |base, exponent| match exponent.as_literal().map(|literal| literal.float()) {
         Some(2.0) => base.square().broadcast(&exponent.dims().unwrap_or_default()),
         Some(3.0) => (base.square() * base).broadcast(&exponent.dims().unwrap_or_default()),
+        Some(power) if base.lane() == Lane::F32 && power.fract() != 0.0 && power.abs() < LARGEST_QUICK_POWER => {
+            fractional_power(base, exponent)
+        }
         _ if base.lane().is_float() => base.with(Op::Pow, exponent),
         _ => integer_power(base, exponent),
     })
+}
+
+/// The error of [`fractional_power`] grows with the logarithm of its result.
+const LARGEST_QUICK_POWER: f64 = 4.0;
+
+/// Through the logarithm, which has vectors. Negative numbers give NaN, but negative infinity counts as positive.
+fn fractional_power(base: &Expr, exponent: &Expr) -> Expr {
+    let base = base.equal(f32::NEG_INFINITY).select(&Expr::float(f32::INFINITY), base);
+    (base.then(Op::Log) * exponent).then(Op::Exp)
 }
 
 /// By repeated squaring, one step for each bit of the exponent.

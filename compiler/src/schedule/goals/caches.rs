@@ -63,7 +63,10 @@ fn traffic(graph: &Graph, strips: &Strips, caches: Caches) -> f32 {
     if strips.independent_passes().is_some() && strips.runs.iter().any(|run| run.len == 1) {
         working_bytes = working_bytes.min(caches.second_bytes);
     }
-    let rereading: f32 = operands.iter().map(|&(bytes, times)| caches.cycles(bytes * times, working_bytes)).sum();
+    // A kernel's own cost includes reading its operands from the second level.
+    let beyond_second =
+        |bytes: usize| (caches.cycles(bytes, working_bytes) - caches.cycles(bytes, caches.second_bytes)).max(0.0);
+    let rereading: f32 = operands.iter().map(|&(bytes, times)| beyond_second(bytes * times)).sum();
     let of_link = |&buffer: &BufferId| {
         let bytes = graph.buffer(buffer).bytes;
         let moved_bytes = bytes * (1 + graph.users(buffer).readers.len());
