@@ -38,6 +38,11 @@ RECORDED = [
     "attention_int8",
     "arithmetic_int8",
     "pool_int8",
+    "silu_int8",
+    "activation_int8",
+    "transpose_int8",
+    "transpose_16x8",
+    "channels_first_f32",
 ]
 MODELS = {name: ROOT / f"models/{name}.tflite" for name in TRAINED} | {
     name: ROOT / f"tests/suite/recorded/{name}.tflite" for name in RECORDED

@@ -63,6 +63,12 @@ def linear() -> Iterator[Family]:
 
     block = chain(conv(48, 1, activation="relu6", **BIAS), depthwise(3, padding="same", **BIAS), conv(8, 1, **BIAS))
     yield Family("inverted_residual", BASIC, [[1, 15, 13, 8]], lambda x: x + block(x))
+    pointwise = conv(12, 1, **BIAS)
+
+    def channels_first(x: tf.Tensor) -> tf.Tensor:
+        return x + tf.transpose(pointwise(tf.transpose(x, [0, 2, 3, 1])), [0, 3, 1, 2])
+
+    yield Family("channels_first", BASIC, [[1, 12, 10, 11]], channels_first)
     attention, normalize = layers.MultiHeadAttention(2, 6), layers.LayerNormalization()
     yield Family("attention", BASIC, [[1, 7, 12]], lambda x: normalize(x + attention(x, x)))
 
@@ -93,6 +99,8 @@ def elementwise() -> Iterator[Family]:
     yield Family("select", ["f32"], pair, lambda a, b: tf.where((a > 0) & ~(b > a), a, b))
     yield Family("activation", WIDE, [[3, 67]], each(tf.sigmoid, tf.tanh, nn.relu, nn.leaky_relu, tf.abs))
     yield Family("smooth", BASIC, [[3, 67]], each(nn.gelu, nn.elu, tf.exp, lambda x: x * nn.relu6(x + 3) * (1 / 6)))
+    yield Family("silu", ["int8"], [[3, 67]], lambda x: x * tf.sigmoid(x))
+    yield Family("power", ["f32"], [[67]], lambda x: [abs(x) ** 0.3, abs(x) ** -1.5])
     yield Family("prelu", BASIC, [[1, 3, 4, 5]], layers.PReLU("glorot_uniform", shared_axes=[1, 2]))
     yield Family("rounding", ["f32"], [[67]], each(tf.floor, tf.math.ceil, tf.round, tf.sign, tf.sin, tf.cos))
     yield Family("roots", BASIC, [[67]], lambda x: each(tf.sqrt, tf.math.rsqrt, tf.math.log)(abs(x) + 0.5))
@@ -123,6 +131,8 @@ def movement() -> Iterator[Family]:
     yield Family("slice", BASIC, image, lambda x: [x[:, ::-2, 1:, 2:11:3], x[0, 3], *tf.split(x, [5, 7], 3)])
     yield Family("join", BASIC, [[3, 5], [3, 5]], lambda a, b: [tf.concat([a, b], 1), tf.stack([b, a], 2)])
     yield Family("permute", BASIC, image, lambda x: [tf.transpose(x, [3, 1, 0, 2]), tf.tile(x[0], [1, 2, 1])])
+    orders = ([0, 2, 1], [2, 1, 0])
+    yield Family("transpose", WIDE, [[3, 70, 19]], lambda x: [tf.transpose(x, order) for order in orders])
     yield Family("blocks", BASIC, image, lambda x: [tf.nn.space_to_depth(x, 2), tf.nn.depth_to_space(x, 2)])
     methods = ("bilinear", "nearest")
     yield Family("resize", WIDE, [[1, 5, 4, 3]], lambda x: [tf.image.resize(x, [8, 11], method) for method in methods])

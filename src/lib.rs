@@ -45,7 +45,7 @@ pub mod target;
 /// | `shape(image = [1, 3, 320, 320], ..)` | Shapes of inputs, by name or position. Every open axis but the first needs one |
 /// | `signature = encode` | Compiles this signature alone. By default each is a method |
 /// | `custom(Name = function, ..)` | Calls `function(options: &[u8], inputs: &[T].., outputs: &mut [U]..)` for a custom operator. `-> [1, 4] [1, 2]` after it gives the outputs' shapes |
-/// | `simd = avx2` | The widest instruction set to choose at run time: `scalar`, `sse2`, `avx2` or `avx512` |
+/// | `simd = avx2` | The widest instruction set to choose at run time: `scalar`, `sse2`, `avx2`, `avxvnni` or `avx512` |
 /// | `threads = true` | Runs large steps on rayon's threads, with the same results. It needs the feature `threads`, and `std` |
 /// | `max_ram = 65536` | Refuses the model if an instance needs more bytes |
 /// | `cpu = "cortex-m33"` | The core that `-Ctarget-cpu` builds for, where the Rust target leaves it open |

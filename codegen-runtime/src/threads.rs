@@ -11,7 +11,8 @@ const MOST_IDLE_ROUNDS: u32 = 20_000;
 pub fn in_pool<R: Send>(call: impl FnOnce() -> R + Send) -> R {
     rayon::scope(|_| {
         // Not scoped, so that the call never waits for a worker that has other work.
-        let (caller, running) = (rayon::current_thread_index(), Arc::new(()));
+        let caller = rayon::current_thread_index();
+        let running = Arc::new(());
         let watch = Arc::downgrade(&running);
         rayon::spawn_broadcast(move |worker| {
             let mut idle = 0;

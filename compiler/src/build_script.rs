@@ -115,8 +115,8 @@ impl Builder {
         let target = Target::new(self.triple.as_deref().unwrap_or(std::env::consts::ARCH), self.cpu.as_deref());
         let compiled = compile(&read_model(&self.path)?, &Options { target, ..self.options.clone() })
             .map_err(|error| error.within(self.path.display()))?;
-        let (source, weights) =
-            (format!("{}.rs", snake_case(&self.name)), format!("{}.weights", snake_case(&self.name)));
+        let source = format!("{}.rs", snake_case(&self.name));
+        let weights = format!("{}.weights", snake_case(&self.name));
         let text = compiled.source(&Context::new(&self.name, "::tflite_aot::runtime", &weights)?)?;
         let path = folder.join(&source);
         let is_foreign = std::fs::read(&path).is_ok_and(|old| !old.starts_with(GENERATED.as_bytes()));

@@ -104,6 +104,8 @@ pub enum SimdLimit {
     Scalar = 1,
     Sse2 = 4,
     Avx2 = 8,
+    /// AVX2 with integer dot products.
+    AvxVnni = 9,
     Avx512 = 16,
 }
 
@@ -115,8 +117,9 @@ impl std::str::FromStr for SimdLimit {
             "scalar" => Ok(Self::Scalar),
             "sse2" => Ok(Self::Sse2),
             "avx2" => Ok(Self::Avx2),
+            "avxvnni" => Ok(Self::AvxVnni),
             "avx512" => Ok(Self::Avx512),
-            _ => Err("expected scalar, sse2, avx2 or avx512"),
+            _ => Err("expected scalar, sse2, avx2, avxvnni or avx512"),
         }
     }
 }

@@ -55,7 +55,8 @@ pub fn depthwise<S: Simd, T: Tiling<S>, A: Dot<W>, W>(
                         ($group:expr, $height:expr) => {
                             for round in 0..x.len / T::CHAINS {
                                 unroll!(tap < T::CHAINS, {
-                                    let (sums, at) = (&mut sums, [$group, round * T::CHAINS + tap]);
+                                    let sums = &mut sums;
+                                    let at = [$group, round * T::CHAINS + tap];
                                     framed!(simd, {
                                         add_tap::<S, T, A, W>(simd, shape, sums, activations, weights, at, $height)
                                     });

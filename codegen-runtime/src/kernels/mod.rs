@@ -14,6 +14,7 @@ macro_rules! unroll {
     )*}};
 }
 
+mod blockwise;
 mod bytes;
 mod depthwise;
 mod detection;
@@ -29,6 +30,7 @@ mod transpose;
 mod widened;
 mod winograd;
 
+pub use blockwise::{Blockwise, blockwise};
 pub use bytes::Bytes;
 pub use depthwise::{Depthwise, depthwise};
 pub use detection::{Detection, detect};

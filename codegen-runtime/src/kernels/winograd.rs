@@ -346,8 +346,10 @@ fn add_scaled<S: Simd>(simd: S, sum: S::F, factor: f32, x: S::F) -> S::F {
 
 #[inline(always)]
 fn forward<S: Simd>(s: S, [d0, d1, d2, d3, d4, d5]: [S::F; 6]) -> [S::F; 6] {
-    let (even_a, odd_a) = (add_scaled(s, d4, -B * B, d2), add_scaled(s, d3, -B * B, d1));
-    let (even_b, odd_b) = (add_scaled(s, d4, -A * A, d2), add_scaled(s, d3, -A * A, d1));
+    let even_a = add_scaled(s, d4, -B * B, d2);
+    let odd_a = add_scaled(s, d3, -B * B, d1);
+    let even_b = add_scaled(s, d4, -A * A, d2);
+    let odd_b = add_scaled(s, d3, -A * A, d1);
     [
         add_scaled(s, s.add(d0, d4), -(A * A + B * B), d2),
         add_scaled(s, even_a, A, odd_a),
@@ -360,7 +362,10 @@ fn forward<S: Simd>(s: S, [d0, d1, d2, d3, d4, d5]: [S::F; 6]) -> [S::F; 6] {
 
 #[inline(always)]
 fn backward<S: Simd>(s: S, [m0, m1, m2, m3, m4, m5]: [S::F; 6]) -> [S::F; 4] {
-    let (even_a, odd_a, even_b, odd_b) = (s.add(m1, m2), s.sub(m1, m2), s.add(m3, m4), s.sub(m3, m4));
+    let even_a = s.add(m1, m2);
+    let odd_a = s.sub(m1, m2);
+    let even_b = s.add(m3, m4);
+    let odd_b = s.sub(m3, m4);
     [
         s.add(s.add(m0, even_a), even_b),
         add_scaled(s, s.mul(s.float(A), odd_a), B, odd_b),

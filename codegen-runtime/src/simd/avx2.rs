@@ -3,53 +3,94 @@ use core::arch::x86_64::*;
 
 cpufeatures::new!(features, "avx2", "fma", "f16c");
 
-/// Eight lanes, with fused multiply-add.
-#[derive(Clone, Copy, Debug)]
-pub struct Avx2(());
+cpufeatures::new!(vnni_features, "avx2", "fma", "f16c", "avxvnni");
 
-impl Avx2 {
+/// Eight lanes, with fused multiply-add. `VNNI` adds the integer dot products of Alder Lake, Zen 5 and later.
+#[derive(Clone, Copy, Debug)]
+pub struct Avx2<const VNNI: bool>(());
+
+impl Avx2<false> {
     #[inline]
     pub fn detect() -> Option<Self> {
         features::get().then_some(Self(()))
     }
+}
 
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(never))]
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn enabled<R>(self, body: impl FnOnce() -> R) -> R {
-        body()
+impl Avx2<true> {
+    #[inline]
+    pub fn detect() -> Option<Self> {
+        vnni_features::get().then_some(Self(()))
     }
+}
+
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(never))]
+#[target_feature(enable = "avx2,fma,f16c")]
+fn enabled<R>(body: impl FnOnce() -> R) -> R {
+    body()
 }
 
 type F = __m256;
 type I = __m256i;
 
-/// Given the intrinsics, LLVM reorders a tile's additions, and then runs out of registers.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn add_pair_products(mut sum: I, a: I, b: I) -> I {
-    // SAFETY: the instructions have the function's feature, and change nothing but `sum` and `products`.
-    unsafe {
-        core::arch::asm!(
-            "vpmaddwd {products}, {a}, {b}",
-            "vpaddd {sum}, {sum}, {products}",
-            sum = inout(ymm_reg) sum, a = in(ymm_reg) a, b = in(ymm_reg) b, products = out(ymm_reg) _,
-            options(pure, nomem, nostack, preserves_flags),
-        );
-    }
-    sum
+/// A product and its addition. Given the intrinsics, LLVM reorders a tile's additions, and then runs out of registers.
+macro_rules! multiply_and_add {
+    ($($name:ident: $multiply:literal, $add:literal;)*) => {$(
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        fn $name(mut sum: I, a: I, b: I) -> I {
+            // SAFETY: the instructions have the function's feature, and change nothing but `sum` and `products`.
+            unsafe {
+                core::arch::asm!(
+                    concat!($multiply, " {products}, {a}, {b}"),
+                    concat!($add, " {sum}, {sum}, {products}"),
+                    sum = inout(ymm_reg) sum, a = in(ymm_reg) a, b = in(ymm_reg) b, products = out(ymm_reg) _,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            sum
+        }
+    )*};
 }
 
-impl Simd for Avx2 {
+multiply_and_add! {
+    add_pair_products: "vpmaddwd", "vpaddd";
+    add_short_products: "vpmaddubsw", "vpaddw";
+}
+
+/// As assembly, they need no target feature beyond AVX2, and the optimiser leaves them alone.
+macro_rules! dot_products {
+    ($($name:ident),*) => {$(
+        /// # Safety
+        /// The processor has AVX-VNNI.
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        unsafe fn $name(mut sum: I, a: I, b: I) -> I {
+            // SAFETY: the caller promises the instruction, which changes nothing but `sum`.
+            unsafe {
+                core::arch::asm!(
+                    concat!("{{vex}} ", stringify!($name), " {}, {}, {}"),
+                    inout(ymm_reg) sum, in(ymm_reg) a, in(ymm_reg) b,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            sum
+        }
+    )*};
+}
+
+dot_products!(vpdpbusd, vpdpwssd);
+
+impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const LANES: usize = 8;
-    const MULTIPLIES_BYTES: bool = false;
+    const MULTIPLIES_BYTES: bool = VNNI;
     type F = F;
     type I = I;
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
         // SAFETY: only `detect` makes the token.
-        unsafe { self.enabled(body) }
+        unsafe { enabled(body) }
     }
 
     intrinsics! {
@@ -117,11 +158,27 @@ impl Simd for Avx2 {
         };
         alternate_i8(quads: I, parity: usize) -> I =
             _mm256_srai_epi16::<8>(if parity == 0 { _mm256_slli_epi16::<8>(quads) } else { quads });
+        lookup_bytes(table: &[u8; 256], indices: I) -> I = {
+            // A shuffle looks into one row of 16 entries, and gives zero for a byte whose top bit is set.
+            let mut entries = _mm256_setzero_si256();
+            for (row, values) in table.as_chunks::<16>().0.iter().enumerate() {
+                let from_row = _mm256_sub_epi8(indices, _mm256_set1_epi8((16 * row) as i8));
+                let in_row = _mm256_adds_epu8(from_row, _mm256_set1_epi8(0x70));
+                let values = _mm256_broadcastsi128_si256(bytemuck::cast(*values));
+                entries = _mm256_or_si256(entries, _mm256_shuffle_epi8(values, in_row));
+            }
+            entries
+        };
         max_u8(a: I, b: I) -> I = _mm256_max_epu8(a, b);
         multiply_pairs(a: I, b: I) -> I = _mm256_madd_epi16(a, b);
-        dot_pairs(sum: I, a: I, b: I) -> I = add_pair_products(sum, a, b);
-        // `vpmaddubsw` would be shorter, but it saturates.
-        dot_quads(sum: I, a: I, b: I) -> I = {
+        dot_pairs(sum: I, a: I, b: I) -> I = if VNNI { vpdpwssd(sum, a, b) } else { add_pair_products(sum, a, b) };
+        dot_nibbles(partial: I, a: I, b: I) -> I =
+            if VNNI { vpdpbusd(partial, a, b) } else { add_short_products(partial, a, b) };
+        finish_nibbles(partial: I) -> I = if VNNI { partial } else { _mm256_madd_epi16(partial, _mm256_set1_epi16(1)) };
+        dot_quads(sum: I, a: I, b: I) -> I = if VNNI {
+            vpdpbusd(sum, a, b)
+        } else {
+            // `vpmaddubsw` would be shorter, but it saturates.
             let even_b = _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(b));
             let even = _mm256_madd_epi16(_mm256_and_si256(a, _mm256_set1_epi16(0xff)), even_b);
             let odd = _mm256_madd_epi16(_mm256_srli_epi16::<8>(a), _mm256_srai_epi16::<8>(b));

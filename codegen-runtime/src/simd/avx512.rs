@@ -209,6 +209,12 @@ impl Simd for Avx512 {
             let upper = _mm512_maskz_permutex2var_epi8(LOW_BYTES, quarters[2], index, quarters[3]);
             _mm512_mask_blend_epi8(_mm512_movepi8_mask(index), lower, upper)
         };
+        lookup_bytes(table: &[u8; 256], indices: I) -> I = {
+            let quarters = cast::<_, [I; 4]>(*table);
+            let lower = _mm512_permutex2var_epi8(quarters[0], indices, quarters[1]);
+            let upper = _mm512_permutex2var_epi8(quarters[2], indices, quarters[3]);
+            _mm512_mask_blend_epi8(_mm512_movepi8_mask(indices), lower, upper)
+        };
         scale_by_f64(a: I, high: I, low: I) -> I = {
             macro_rules! half {
                 ($index:literal) => {{

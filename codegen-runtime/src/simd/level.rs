@@ -26,6 +26,12 @@ macro_rules! levels {
                     $(Level::$variant(simd) => dispatch!(@enter simd, $dollar function $dollar arguments),)*
                 }
             };
+            (with_vnni $dollar level:expr, $dollar function:ident $dollar arguments:tt) => {
+                match $dollar level.with_vnni() {
+                    Some(simd) => dispatch!(@enter simd, $dollar function $dollar arguments),
+                    None => dispatch!($dollar level, $dollar function $dollar arguments),
+                }
+            };
             (@enter $dollar simd:ident, $dollar function:ident($dollar ($dollar argument:expr),*)) => {
                 $dollar simd.enter(#[inline(always)] move || $dollar function($dollar simd, $dollar ($dollar argument),*))
             };
@@ -37,8 +43,8 @@ macro_rules! levels {
 
 #[cfg(x86_vectors)]
 levels! {
-    $ Sse2(super::sse2::Sse2), Avx2(super::avx2::Avx2), Avx512(super::avx512::Avx512);
-    |lanes| match (super::avx512::Avx512::detect(), super::avx2::Avx2::detect()) {
+    $ Sse2(super::sse2::Sse2), Avx2(super::avx2::Avx2<false>), Avx512(super::avx512::Avx512);
+    |lanes| match (super::avx512::Avx512::detect(), super::avx2::Avx2::<false>::detect()) {
         (Some(simd), _) if lanes >= 16 => Self::Avx512(simd),
         (_, Some(simd)) if lanes >= 8 => Self::Avx2(simd),
         _ => Self::Sse2(super::sse2::Sse2),
@@ -56,3 +62,18 @@ levels! { $ Simd128(super::wasm::Simd128); |_| Self::Simd128(super::wasm::Simd12
 
 #[cfg(not(any(x86_vectors, neon_vectors, target_arch = "wasm32")))]
 levels! { $ Scalar(super::Scalar); |_| Self::Scalar(super::Scalar) }
+
+impl Level {
+    /// AVX-VNNI, in place of AVX2. It is no level of its own, so that only steps with integer products are compiled for it.
+    #[cfg(x86_vectors)]
+    #[inline]
+    pub fn with_vnni(self) -> Option<super::avx2::Avx2<true>> {
+        if let Self::Avx2(_) = self { super::avx2::Avx2::<true>::detect() } else { None }
+    }
+
+    #[cfg(not(x86_vectors))]
+    #[inline]
+    pub fn with_vnni(self) -> Option<super::Scalar> {
+        None
+    }
+}

@@ -290,6 +290,18 @@ pub trait Simd: Copy {
         self.sub_i32(self.dot_quads(sum, self.offset_binary(a), b), offset_products)
     }
 
+    /// As [`Self::dot_quads`], for bytes of `b` in `-8..=7`. `partial` starts at zero, takes at most eight products, and is
+    /// then for [`Self::finish_nibbles`].
+    #[inline(always)]
+    fn dot_nibbles(self, partial: Self::I, a: Self::I, b: Self::I) -> Self::I {
+        self.dot_quads(partial, a, b)
+    }
+
+    #[inline(always)]
+    fn finish_nibbles(self, partial: Self::I) -> Self::I {
+        partial
+    }
+
     #[inline(always)]
     fn dot_singles(self, sum: Self::I, a: Self::I, b: Self::I) -> Self::I {
         self.add_i32(sum, self.mul_i32(a, b))
@@ -344,6 +356,13 @@ pub trait Simd: Copy {
     #[inline(always)]
     fn lookup_u8(self, table: &[u8; 256], index: Self::I) -> Self::I {
         self.each_i32(index, index, |index, _| table[usize::from(index as u8)].into())
+    }
+
+    /// The entry for each byte.
+    #[inline(always)]
+    fn lookup_bytes(self, table: &[u8; 256], mut indices: Self::I) -> Self::I {
+        bytes_of_mut(&mut indices).iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
+        indices
     }
 
     /// The entry for each lane. Lanes out of range get an arbitrary entry.

@@ -24,7 +24,7 @@ pub struct Model {
     /// Fail if an instance needs more bytes than this
     #[arg(long, value_name = "BYTES")]
     max_ram: Option<usize>,
-    /// The widest instruction set to use: scalar, sse2, avx2 or avx512
+    /// The widest instruction set to use: scalar, sse2, avx2, avxvnni or avx512
     #[arg(long, value_name = "SET")]
     simd: Option<SimdLimit>,
     /// The most vector operations in one pass of a small recurrent loop

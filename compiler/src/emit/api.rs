@@ -13,7 +13,9 @@ pub fn emit(plan: &Plan, interface: &Api, name: &Ident) -> (TokenStream, Vec<Ide
         Writer { plan, name, has_state: interface.has_state, types: TokenStream::new(), exports: vec![name.clone()] };
     let methods = plan.program.functions.iter().zip(&interface.methods).enumerate();
     let methods: TokenStream = methods.map(|(index, (function, method))| api.method(index, function, method)).collect();
-    let (arena_bytes, weight_bytes, flag) = (int(plan.arena_bytes), int(plan.weights.len()), int(STARTED_FLAG));
+    let arena_bytes = int(plan.arena_bytes);
+    let weight_bytes = int(plan.weights.len());
+    let flag = int(STARTED_FLAG);
     let reset = interface.has_state.then(|| {
         quote! {
             /// Returns the state to that of a new instance.
@@ -84,16 +86,15 @@ impl Writer<'_> {
         role: &str,
         mutable: bool,
     ) -> (TokenStream, Option<Ident>) {
-        let (mutability, lower) = (mutable.then(|| quote!(mut)), role.to_lowercase());
+        let mutability = mutable.then(|| quote!(mut));
+        let lower = role.to_lowercase();
         match slots {
             [] => (quote!(()), None),
             [slot] => {
                 let array = array_type(slot);
                 if !mutable {
-                    let (alias, doc) = (
-                        self.export(method, role),
-                        format!(" The {lower} {} of [`{}`].", mention(&slot.name), self.name),
-                    );
+                    let alias = self.export(method, role);
+                    let doc = format!(" The {lower} {} of [`{}`].", mention(&slot.name), self.name);
                     self.types.extend(quote!(#[doc = #doc] pub type #alias = #array;));
                 }
                 (quote!(&#mutability #array), None)
@@ -101,14 +102,13 @@ impl Writer<'_> {
             _ => {
                 let name = self.export(method, &format!("{role}s{}", if mutable { "Mut" } else { "" }));
                 let fields = slots.iter().map(|slot| {
-                    let (field, array, doc) =
-                        (field(slot), array_type(slot), format!(" The {lower} {}.", mention(&slot.name)));
+                    let field = field(slot);
+                    let array = array_type(slot);
+                    let doc = format!(" The {lower} {}.", mention(&slot.name));
                     quote!(#[doc = #doc] pub #field: &'a #mutability #array)
                 });
-                let (doc, copy) = (
-                    format!(" The {lower}s of [`{}::{}`].", self.name, method.name),
-                    (!mutable).then(|| quote!(Clone, Copy,)),
-                );
+                let doc = format!(" The {lower}s of [`{}::{}`].", self.name, method.name);
+                let copy = (!mutable).then(|| quote!(Clone, Copy,));
                 self.types.extend(quote!(#[doc = #doc] #[derive(#copy Debug)] pub struct #name<'a> { #(#fields),* }));
                 (quote!(#name<'_>), Some(name))
             }
@@ -120,11 +120,11 @@ impl Writer<'_> {
         let ranges = ports.iter().map(|port| {
             let len = port.view.len() * port.view.dtype.size();
             let start = if len == 0 { 0 } else { self.plan.offsets[&port.view.buffer] };
-            let (start, end) = (int(start), int(start + len));
+            let [start, end] = [start, start + len].map(int);
             quote!(#start..#end)
         });
-        let (parts, fields) =
-            (Vec::from_iter((0..slots.len()).map(|index| format_ident!("part_{index}"))), slots.iter().map(field));
+        let parts = Vec::from_iter((0..slots.len()).map(|index| format_ident!("part_{index}")));
+        let fields = slots.iter().map(field);
         let values = slots.iter().zip(&parts).map(|(slot, part)| match slot.dtype {
             DType::Bool => quote!(rt::bools(#part)),
             _ if mutable => quote!(rt::shaped_mut(#part)),
@@ -147,13 +147,20 @@ impl Writer<'_> {
             };
             let name = |suffix: &str| format_ident!("{}_{suffix}", stem.to_uppercase());
             let doc = |what: &str| format!(" The {what} of {}.", mention(&slot.name));
-            let (shape, len, dims) = (name("SHAPE"), name("LEN"), slot.dims.iter().map(|&dim| int(dim)));
-            let (shape_doc, len_doc, rank, count) =
-                (doc("shape"), doc("number of elements"), int(slot.dims.len()), int(slot.dims.iter().product()));
+            let shape = name("SHAPE");
+            let len = name("LEN");
+            let dims = slot.dims.iter().map(|&dim| int(dim));
+            let shape_doc = doc("shape");
+            let len_doc = doc("number of elements");
+            let rank = int(slot.dims.len());
+            let count = int(slot.dims.iter().product());
             let is_convertible = matches!(slot.dtype, DType::I8 | DType::U8 | DType::I16 | DType::I32);
             let quantization = slot.quantization.filter(|_| is_convertible).map(|(scale, zero)| {
-                let (name, doc, integer) = (name("QUANTIZATION"), doc("scale and zero point"), scalar_type(slot.dtype));
-                let (scale, zero) = (Literal::f32_unsuffixed(scale), Literal::i32_unsuffixed(zero));
+                let name = name("QUANTIZATION");
+                let doc = doc("scale and zero point");
+                let integer = scalar_type(slot.dtype);
+                let scale = Literal::f32_unsuffixed(scale);
+                let zero = Literal::i32_unsuffixed(zero);
                 quote!(#[doc = #doc] pub const #name: rt::Quantization<#integer> = rt::Quantization::new(#scale, #zero);)
             });
             quote! {
@@ -167,7 +174,8 @@ impl Writer<'_> {
 
     fn method(&mut self, index: usize, function: &Function, method: &Method) -> TokenStream {
         let Method { inputs, outputs, can_fail, .. } = method;
-        let (stem, is_alone) = (method.name.trim_end_matches('_'), method.type_infix.is_empty());
+        let stem = method.name.trim_end_matches('_');
+        let is_alone = method.type_infix.is_empty();
         let prefix = method.prefix();
         let (input_type, _) = self.borrow_type(method, inputs, "Input", false);
         let (place_type, place_group) = self.borrow_type(method, inputs, "Input", true);
@@ -177,8 +185,9 @@ impl Writer<'_> {
         let constants = [("input", inputs), ("output", outputs)]
             .map(|(role, slots)| Self::constants(&format!("{prefix}{role}"), slots));
 
-        let (name, in_place, run) =
-            (format_ident!("{}", method.name), format_ident!("{}", method.in_place()), format_ident!("run_{index}"));
+        let name = format_ident!("{}", method.name);
+        let in_place = format_ident!("{}", method.in_place());
+        let run = format_ident!("run_{index}");
         let argument = format_ident!("{}", if inputs.len() == 1 { "input" } else { "inputs" });
         let accessor = format_ident!("{}", method.accessor());
         let (parameter, passed) =

@@ -4,7 +4,7 @@ use super::node::Body;
 use super::parameters::Signature;
 use super::scope::{Scope, value};
 use super::spelling::{Variables, element, int, variable};
-use crate::ir::{Number, operator_names};
+use crate::ir::{Node, Number, operator_names};
 use crate::machine::Extension;
 use crate::options::Options;
 use crate::plan::Plan;
@@ -56,10 +56,11 @@ impl Template {
         let mut scope = Scope::new(&plan.machine, &buffers, variables);
         let body = Body { parameters, unroll_budget: options.unroll_budget }.block(&mut scope, nodes);
         let body = if scope.uses_vectors && plan.machine.lanes() > 1 {
+            let with_vnni = (plan.machine.may_have_vnni && multiplies_integers(nodes)).then(|| quote!(with_vnni));
             quote! {
                 #[inline(always)]
                 fn body<S: Simd>(simd: S, #(#names: #types),*) { #(#bounds)* #body }
-                dispatch!(level, body(#(#names),*));
+                dispatch!(#with_vnni level, body(#(#names),*));
             }
         } else if plan.machine.extension >= Extension::Dsp {
             quote!(let simd = Dsp; #(#bounds)* #body)
@@ -70,4 +71,11 @@ impl Template {
         let doc = (!operators.is_empty()).then(|| format!(" {operators}")).map(|doc| quote!(#[doc = #doc]));
         quote!(#doc #[inline(never)] fn #name(level: Level, #(#names: #types),*) { #body })
     }
+}
+
+fn multiplies_integers(nodes: &[Node]) -> bool {
+    nodes.iter().any(|node| match node.compute() {
+        Some(compute) => compute.product().is_some_and(|product| !product.activations.dtype.is_float()),
+        None => node.blocks().into_iter().any(|block| multiplies_integers(block)),
+    })
 }

@@ -69,7 +69,8 @@ pub struct Slot {
 
 /// A function's or a file's name from any text.
 pub fn snake_case(text: &str) -> String {
-    let (mut name, mut previous) = (String::new(), '_');
+    let mut name = String::new();
+    let mut previous = '_';
     for c in text.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }) {
         if c.is_ascii_uppercase() && previous.is_ascii_lowercase() {
             name.push('_');

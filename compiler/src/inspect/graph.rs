@@ -160,7 +160,8 @@ pub fn operators(model: &Model, survey: &Survey, numbering: &Numbering, steps: O
     let is_guessed = is_guessed(survey);
     let operator = |(place, operator): ((usize, usize), &tflite::Operator)| {
         let results = || operator.outputs.iter().map(|&index| (place.0, index));
-        let (work, is_reached) = (survey.work.get(&place), results().all(|result| survey.shapes.contains_key(&result)));
+        let work = survey.work.get(&place);
+        let is_reached = results().all(|result| survey.shapes.contains_key(&result));
         let fate = match steps {
             _ if survey.failures.contains_key(&place) => Fate::Refused,
             _ if ops::callees(operator).is_ok_and(|callees| !callees.is_empty()) => Fate::Control,

@@ -50,7 +50,8 @@ pub fn causes(model: &Model, survey: &Survey, numbering: &Numbering, tensors: &m
             }
         }
         for (position, operator) in graph.operators.iter().enumerate() {
-            let (place, name) = ((subgraph, position), ops::name(operator.opcode));
+            let place = (subgraph, position);
+            let name = ops::name(operator.opcode);
             let inputs = || operator.inputs.iter().flatten().map(id).filter(|input| carried.contains_key(input));
             let inherited = BTreeSet::from_iter(inputs().flat_map(|input| &carried[&input]).copied());
             let mut own = Vec::from_iter(inherited.into_iter().take(MOST_CAUSES));
@@ -80,7 +81,8 @@ pub fn causes(model: &Model, survey: &Survey, numbering: &Numbering, tensors: &m
 }
 
 fn of_input(signature: &ops::Signature, position: usize, tensor: &Tensor) -> Cause {
-    let (name, dims) = (signature.input_names[position], &signature.input_shapes[position]);
+    let name = signature.input_names[position];
+    let dims = &signature.input_shapes[position];
     let axes = (0..tensor.declared.len()).filter(|&axis| tensor.declared[axis].is_none());
     let axes = match &Vec::from_iter(axes.map(|axis| axis.to_string()))[..] {
         [axis] => format!("axis {axis}"),
@@ -98,7 +100,8 @@ fn of_input(signature: &ops::Signature, position: usize, tensor: &Tensor) -> Cau
 
 fn of_operator(survey: &Survey, place: (usize, usize), name: &str) -> Cause {
     let subgraph = if place.0 == 0 { String::new() } else { format!(" of subgraph {}", place.0) };
-    let (operator, failure) = (format!("{name} (operator {}{subgraph})", place.1), survey.failures.get(&place));
+    let operator = format!("{name} (operator {}{subgraph})", place.1);
+    let failure = survey.failures.get(&place);
     let (reason, fix) = match failure {
         None => (format!("the converter did not work out the result of {operator}"), String::new()),
         Some(error) => match (&error.sized_by, error.explain(Interface::CommandLine)) {

@@ -43,6 +43,8 @@ pub struct Product {
     pub activations: View,
     /// Once a kernel has packed them, one axis stands for the whole window.
     pub weights: View,
+    /// For 4-bit weights: an `f16` for each of the equal blocks of the window. The sum is then a float.
+    pub block_scales: Option<View>,
     /// What the kernel adds to each activation, to suit its instructions.
     pub activation_offset: i32,
     /// The elements past the last of the activations that the kernel loads and ignores.
@@ -62,6 +64,7 @@ impl Product {
         Self {
             activations,
             weights,
+            block_scales: None,
             activation_offset: 0,
             activation_overread: 0,
             weight_overread: 0,
@@ -163,6 +166,7 @@ impl Compute {
         if let Some(product) = self.product() {
             visit(&product.activations, Use { overread: product.activation_overread, ..Use::READ });
             visit(&product.weights, Use { overread: product.weight_overread, ..Use::READ });
+            product.block_scales.iter().for_each(|view| visit(view, Use::READ));
             product.scratch.iter().for_each(|view| visit(view, Use::WRITE));
         }
         self.formulas().for_each(|formula| formula.visit(visit));
@@ -180,7 +184,10 @@ impl Compute {
         let accesses = self.stores.iter_mut().map(|store| &mut store.to).chain(self.formula.loads_mut());
         let mut views: Vec<_> = accesses.flat_map(Access::views_mut).collect();
         match &mut self.source {
-            Some(Source::Product(product)) => views.extend([&mut product.activations, &mut product.weights]),
+            Some(Source::Product(product)) => {
+                views.extend([&mut product.activations, &mut product.weights]);
+                views.extend(&mut product.block_scales);
+            }
             Some(Source::Reduce(reduction)) => views.extend(reduction.formula.loads_mut().flat_map(Access::views_mut)),
             None => {}
         }

@@ -59,7 +59,8 @@ fn copy(data: &[u8], from: &View, output: &mut [u8], to: &View) -> Option<()> {
         let mut target = position(&to, index) * size;
         let mut left = from.dims[innermost];
         while left > 0 {
-            let (s, t) = (source as usize, target as usize);
+            let s = source as usize;
+            let t = target as usize;
             match run_bytes {
                 1 => output[t] = data[s],
                 2 => (output[t], output[t + 1]) = (data[s], data[s + 1]),

@@ -168,7 +168,8 @@ impl<'a> Interpreter<'a> {
                 .entry(position(&product.weights, index))
                 .or_insert_with(|| packed_weights(compute, index, &weight));
             let first = (position(&product.activations, index) - span.start) as usize;
-            let (mut sum, mut term) = (0.0, 0);
+            let mut sum = 0.0;
+            let mut term = 0;
             while term < terms.len() {
                 sum += activations[first.wrapping_add(terms[term])] * weights[term];
                 term += 1;

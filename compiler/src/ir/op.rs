@@ -186,7 +186,8 @@ impl Op {
     pub fn range(self, operands: &[(i64, i64)]) -> (i64, i64) {
         let whole = self.result().dtype().range();
         let corners = |function: fn(i128, i128) -> i128| {
-            let (a, b) = (operands[0], operands[1]);
+            let a = operands[0];
+            let b = operands[1];
             let values = [(a.0, b.0), (a.0, b.1), (a.1, b.0), (a.1, b.1)].map(|(a, b)| function(a.into(), b.into()));
             let (low, high) = values.iter().fold((i128::MAX, i128::MIN), |(low, high), &v| (low.min(v), high.max(v)));
             if low < whole.0.into() || high > whole.1.into() { whole } else { (low as i64, high as i64) }

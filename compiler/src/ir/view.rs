@@ -226,7 +226,8 @@ impl View {
         let mut runs = Vec::from_iter(merged[0].axes());
         let mut axes = Vec::new();
         // What is left of the run that the next axis comes from.
-        let (mut left, mut stride) = (1, 0);
+        let mut left = 1;
+        let mut stride = 0;
         for &len in dims.iter().rev() {
             if left == 1 && len != 1 {
                 (left, stride) = runs.pop()?;

@@ -3,6 +3,7 @@
 
 use super::common::layout::Layout;
 use super::common::shape::Shape;
+use super::common::tile::SCATTERED_SLOWDOWN;
 use super::loops::Loops;
 use super::{Job, Kernel, Offer};
 use crate::ir::{Builder, Compute, Kind, Source};
@@ -16,7 +17,9 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
     let reduction = shape.product.to_reduction(job.compute.rank());
     let mut compute = Compute { source: Some(Source::Reduce(reduction)), ..job.compute.clone() };
     order_loops(&mut compute);
-    let cycles = Loops::best(&compute, job.machine).cycles(&compute, job.machine);
+    let arithmetic = Loops::best(&compute, job.machine).cycles(&compute, job.machine);
+    let streaming = job.machine.caches.map_or(0.0, |caches| caches.cycles(shape.weight_bytes(), caches.second_bytes));
+    let cycles = arithmetic.max(SCATTERED_SLOWDOWN * streaming);
     let install = Box::new(move |builder: &mut Builder, _| {
         builder.push(Kind::Compute(compute));
         Ok(())

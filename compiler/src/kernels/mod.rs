@@ -2,6 +2,8 @@
 //! scratch and padding it needs, and how it is called. [`select`] takes the cheapest that applies.
 
 mod along_sums;
+mod blockwise;
+mod byte_lookup;
 mod bytes;
 mod depthwise;
 mod dsp;
@@ -42,7 +44,8 @@ const FOR_PRODUCTS: &[Offers] = &[
     dsp::offers,
     helium::offers,
 ];
-const FOR_FORMULAS: &[Offers] = &[loops::offers, bytes::offers, transpose::offers];
+const FOR_BLOCK_PRODUCTS: &[Offers] = &[blockwise::offers];
+const FOR_FORMULAS: &[Offers] = &[loops::offers, bytes::offers, byte_lookup::offers, transpose::offers];
 
 /// A kernel that was chosen for a node. Its methods get that node, or any part of it that [`Kernel::cuts`] allows.
 pub trait Kernel: Debug {

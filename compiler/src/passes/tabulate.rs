@@ -87,7 +87,7 @@ struct Replacement {
     lowest: i64,
 }
 
-/// `None` if the values of `result` do not fit a table of bytes.
+/// `None` if the values of `result` fit neither `i8` nor `u8`.
 fn lookup(builder: &mut Builder, formula: &Formula, of: Dependence, result: usize) -> Result<Option<Replacement>> {
     builder.budget.work(ENTRIES as usize * result, 4)?;
     // An entry is found by the low byte.
@@ -103,8 +103,8 @@ fn lookup(builder: &mut Builder, formula: &Formula, of: Dependence, result: usiz
         return Ok(None);
     };
     let results = Vec::from_iter(results.into_iter().map(Number::int));
-    let lowest = results.iter().copied().min().unwrap_or(0);
-    if results.iter().any(|result| result - lowest >= ENTRIES) {
+    let lowest = if results.iter().any(|&result| result < 0) { DType::I8.range().0 } else { 0 };
+    if results.iter().any(|result| !(0..ENTRIES).contains(&(result - lowest))) {
         return Ok(None);
     }
     let table = builder.ints(DType::U8, results.into_iter().map(|result| result - lowest))?;

@@ -35,8 +35,12 @@ impl Sketch {
 
     /// The largest of each three lines of `[lines, rows, channels]`, with a border, for every `stride`th line.
     fn pool(&mut self, x: &View, stride: usize) -> View {
-        let padded = self.builder.pad(x, &[(1, 1), (0, 0), (0, 0)], &Expr::int(0)).unwrap();
-        let windows = padded.stride(0, 0, x.dims[0] / stride, stride as isize).splice(3, 0, &[(3, padded.strides[0])]);
+        let padded = self.builder.pad(x, &[(1, 1), (0, 1), (0, 0)], &Expr::int(0)).unwrap();
+        let windows = padded.slice(1, 0, x.dims[1]).stride(0, 0, x.dims[0] / stride, stride as isize).splice(
+            3,
+            0,
+            &[(3, padded.strides[0])],
+        );
         self.builder.reduce(Op::MAX, &self.builder.read(&windows), &[3]).unwrap().index(3, 0)
     }
 
@@ -129,6 +133,17 @@ snapshots! {
         let scaled = sketch.map(&keys, |key| key * 0.5);
         vec![sketch.dense(&x, &scaled)]
     };
+    a_byte_times_its_entry_is_one_lookup: "tabulate", X86, |sketch| {
+        let x = sketch.input(DType::I8, &[8]);
+        let table = sketch.constant(DType::U8, &[256]);
+        vec![sketch.map(&x, |x| ((x.lookup(&table, (0, 255)) * &x) >> 2).saturate(DType::I8))]
+    };
+    a_crossed_operand_is_transposed_first: "straighten", X86, |sketch| {
+        let x = sketch.input(DType::F32, &[32, 40]).permute(&[1, 0]);
+        let y = sketch.input(DType::F32, &[40, 32]);
+        let x = sketch.builder.read(&x);
+        vec![sketch.map(&y, |y| y + &x)]
+    };
     a_gate_gets_the_quick_sigmoid: "polish", X86, |sketch| recurrence(sketch, |sum, state| sum.then(Op::Sigmoid) * state + 1);
     a_sigmoid_under_a_root_stays_exact: "polish", X86, |sketch| {
         recurrence(sketch, |sum, state| (sum.then(Op::Sigmoid) * 8).then(Op::Sqrt) + state)
@@ -144,7 +159,7 @@ snapshots! {
     images_shrink_to_rings_of_lines: "strips", Setting::Frugal(Target::Scalar), |sketch| {
         let x = sketch.input(DType::I32, &[32, 16, 16]);
         let pooled = sketch.pool(&x, 1);
-        vec![sketch.pool(&pooled, 2)]
+        vec![sketch.pool(&pooled, 4)]
     };
     rows_stay_in_the_cache: "strips", Setting::TinyCaches, |sketch| {
         let x = sketch.input(F32, &[35, 64]);

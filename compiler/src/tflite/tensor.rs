@@ -1,6 +1,6 @@
 //! A tensor of the file: its type, its shape, its quantisation and its data.
 
-use super::slots::{quantization, tensor};
+use super::slots::{blockwise, quantization, tensor};
 use super::sparse;
 use super::table::Table;
 use crate::error::{Result, printable};
@@ -56,6 +56,13 @@ pub struct Quantization {
     pub scales: Vec<f32>,
     pub zero_points: Vec<i32>,
     pub axis: usize,
+}
+
+/// Scales for each `size` neighbours along the last axis.
+pub struct Blocks {
+    pub size: usize,
+    /// The index of the tensor that holds them.
+    pub scales: usize,
 }
 
 pub struct Tensor<'a> {
@@ -130,7 +137,7 @@ impl<'a> Tensor<'a> {
         let name = || printable(self.name);
         ensure!(
             table.get::<u8>(quantization::DETAILS_TYPE)? == 0,
-            "tensor `{}` has blockwise or custom quantisation, which is not supported",
+            "tensor `{}` has blockwise or custom quantisation, which is supported only for the int4 weights of FULLY_CONNECTED and EMBEDDING_LOOKUP",
             name()
         );
         let scales = Vec::from_iter(table.vector::<f32>(quantization::SCALES)?.iter());
@@ -153,6 +160,27 @@ impl<'a> Tensor<'a> {
         );
         let zero_points = zero_points.into_iter().map(|zero| zero as i32).collect();
         Ok(Some(Quantization { scales, zero_points, axis: table.get::<u32>(quantization::AXIS)? as usize }))
+    }
+
+    /// `None` unless its quantisation is blockwise.
+    pub fn blocks(&self) -> Result<Option<Blocks>> {
+        const BLOCKWISE: u8 = 2;
+        let table = self.table.table(tensor::QUANTIZATION)?;
+        if table.get::<u8>(quantization::DETAILS_TYPE)? != BLOCKWISE {
+            return Ok(None);
+        }
+        let details = table.table(quantization::DETAILS)?;
+        let name = printable(self.name);
+        ensure!(
+            details.get::<i32>(blockwise::ZERO_POINTS)? < 0,
+            "the blocks of `{name}` have zero points, which is not supported"
+        );
+        ensure!(
+            details.vector::<i32>(blockwise::BLOCK_SHAPE)?.len() == 0,
+            "the blocks of `{name}` have a shape, which is not supported"
+        );
+        let [size, scales] = [blockwise::BLOCK_SIZE, blockwise::SCALES].map(|slot| details.get::<u32>(slot));
+        Ok(Some(Blocks { size: size? as usize, scales: scales? as usize }))
     }
 
     /// The first scale and zero point, or zeros, whatever the tensor's type.

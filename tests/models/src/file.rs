@@ -62,17 +62,22 @@ impl<'a> Writer<'a> {
 
     fn tensor(&mut self, tensor: &'a Tensor) -> Table {
         let dim = |(axis, &dim): (usize, &usize)| if tensor.open_axes.contains(&axis) { -1 } else { dim as i32 };
-        let quantization = [
+        let mut quantization = Table::from([
             (2, Value::vector(&tensor.scales)),
             (3, Value::vector(&vec![tensor.zero_point; tensor.scales.len()])),
             (6, Number(tensor.quantized_axis as u64)),
-        ];
+        ]);
+        if let Some((size, scales)) = tensor.blocks {
+            let no_zero_points = Number(u64::MAX);
+            let details = Table::from([(0, Number(scales as u64)), (1, no_zero_points), (2, Number(size as u64))]);
+            quantization.extend([(4, Number(2)), (5, Child(details))]);
+        }
         Table::from([
             (0, ints(&tensor.shape)),
             (1, Number(tensor.kind as u64)),
             (2, self.buffer(&tensor.data)),
             (3, Value::text(&tensor.name)),
-            (4, Child(quantization.into())),
+            (4, Child(quantization)),
             (5, Number(tensor.is_variable.into())),
             (7, Value::vector(&Vec::from_iter(tensor.shape.iter().enumerate().map(dim)))),
             (8, Number(1)),

@@ -16,6 +16,8 @@ pub struct Tensor {
     pub scales: Vec<f32>,
     pub zero_point: i64,
     pub quantized_axis: usize,
+    /// For blockwise quantisation: the size of a block, and the tensor of scales.
+    pub blocks: Option<(usize, Id)>,
     pub data: Vec<u8>,
     /// Whether it is the state of a fused recurrent operator.
     pub is_variable: bool,
@@ -31,6 +33,7 @@ impl Tensor {
             scales: Vec::new(),
             zero_point: 0,
             quantized_axis: 0,
+            blocks: None,
             data: Vec::new(),
             is_variable: false,
         }

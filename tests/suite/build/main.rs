@@ -3,6 +3,7 @@
 mod api;
 mod edges;
 mod long_sums;
+mod narrow_weights;
 mod not_finite;
 mod variants;
 mod windows;
@@ -18,6 +19,7 @@ const UNOPTIMIZED: Variant = ("Unoptimized", |options| (options.simd, options.op
 const SCALAR: Variant = ("Scalar", |options| options.simd = SimdLimit::Scalar);
 const SSE2: Variant = ("Sse2", |options| options.simd = SimdLimit::Sse2);
 const AVX2: Variant = ("Avx2", |options| options.simd = SimdLimit::Avx2);
+const AVX_VNNI: Variant = ("AvxVnni", |options| options.simd = SimdLimit::AvxVnni);
 const WIDEST: Variant = ("Widest", |_| {});
 const DSP: Variant = ("ForDsp", |options| options.target = Target::CortexDsp);
 const HELIUM: Variant = ("ForHelium", |options| options.target = Target::Helium);
@@ -36,6 +38,7 @@ fn main() {
     write("damaged.rs", damaged(&out));
     write("edges.rs", edges::source(&out));
     write("long_sums.rs", long_sums::source(&out));
+    write("narrow_weights.rs", narrow_weights::source(&out));
     write("not_finite.rs", not_finite::source(&out));
     write("windows.rs", windows::source(&out));
 }

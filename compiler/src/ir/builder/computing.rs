@@ -151,8 +151,19 @@ impl Builder {
 
     /// The sum of `activations * weights` over all axes after the first `rank`. The two have equal dimensions.
     pub fn product(&mut self, activations: View, weights: View, rank: usize) -> Result<View> {
+        self.product_in_blocks(activations, weights, None, rank)
+    }
+
+    /// The same with [`Product::block_scales`].
+    pub fn product_in_blocks(
+        &mut self,
+        activations: View,
+        weights: View,
+        scales: Option<View>,
+        rank: usize,
+    ) -> Result<View> {
         within_limit(&activations.dims)?;
-        let dtype = if activations.dtype.is_float() { DType::F32 } else { DType::I32 };
+        let dtype = if activations.dtype.is_float() || scales.is_some() { DType::F32 } else { DType::I32 };
         if activations.len() == 0 {
             return self.zeros(dtype, &activations.dims[..rank]);
         }
@@ -160,7 +171,8 @@ impl Builder {
         let axis = (0..rank).max_by_key(|&axis| weights.distinct().dims[axis]).unwrap_or(0);
         for (start, piece) in self.pieces(&weights, axis)? {
             let [activations, sums] = [&activations, &sums].map(|view| view.slice(axis, start, piece.dims[axis]));
-            let source = Source::Product(Box::new(Product::new(activations, piece, rank)));
+            let block_scales = scales.as_ref().map(|scales| scales.slice(axis, start, piece.dims[axis]));
+            let source = Source::Product(Box::new(Product { block_scales, ..Product::new(activations, piece, rank) }));
             self.push(Kind::Compute(Compute::of_source(source, sums)));
         }
         Ok(sums)

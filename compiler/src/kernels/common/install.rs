@@ -67,7 +67,7 @@ impl Needs {
 
 /// Packed weights with the node's axes, so that they follow when it is cut between panels. Each column stands for its
 /// share of a panel. Also gives the number of elements that lie past those shares.
-fn as_columns(compute: &Compute, packed: &View, panel_columns: usize) -> (View, usize) {
+pub fn as_columns(compute: &Compute, packed: &View, panel_columns: usize) -> (View, usize) {
     let axes = Axes::of(compute);
     let batches = compute.dims.iter().copied().zip(packed.strides.iter().copied()).take(axes.lines);
     let positions = [(compute.dims[axes.lines], 0), (compute.dims[axes.rows], 0)];

@@ -15,6 +15,8 @@ pub enum Layout {
         panels: Panels,
         columns: usize,
     },
+    /// Panels of 4-bit weights, each with its scales.
+    Blockwise,
     /// A copy for each of several pixels, which the kernel then packs.
     Folded,
 }
@@ -41,7 +43,8 @@ impl Panels {
 
     fn rearrange(self, builder: &mut Builder, weights: &View, column_axis: usize) -> Result<View> {
         let grouped_axis = if self.groups_first_axis { column_axis + 1 } else { weights.rank() - 1 };
-        let (in_panel_axis, in_group_axis) = (weights.rank(), weights.rank() + 1);
+        let in_panel_axis = weights.rank();
+        let in_group_axis = weights.rank() + 1;
         let mut dims = [&weights.dims[..], &[self.columns, self.group]].concat();
         dims[column_axis] = dims[column_axis].div_ceil(self.columns);
         dims[grouped_axis] = dims[grouped_axis].div_ceil(self.group);

@@ -21,8 +21,8 @@ const TILE_INSTRUCTIONS: f32 = 24.0;
 const SUM_INSTRUCTIONS: f32 = 3.0;
 /// A load that the ports have room for is still not quite free.
 const LOAD_CYCLES: f32 = 1.0 / 16.0;
-/// Weights arrive this many times slower for a tile that is not exactly one panel wide.
-const SCATTERED_SLOWDOWN: f32 = 1.3;
+/// Weights arrive this many times slower unless a tile reads them as one whole panel.
+pub const SCATTERED_SLOWDOWN: f32 = 1.3;
 
 /// `rows` by `vectors` sums, each split over `chains` registers to hide latency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

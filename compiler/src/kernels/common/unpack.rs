@@ -32,6 +32,7 @@ pub fn packed_weights(compute: &Compute, index: &[usize], element: &dyn Fn(isize
             Layout::Winograd { panels, columns } => {
                 at((POINTS + term[0]) * columns * window[1] + place(panels, column, &term[1..], &window[1..]))
             }
+            Layout::Blockwise => unreachable!("no random graph has blockwise weights"),
             Layout::Folded => unreachable!("the kernel that runs a folded product has a layout of its own"),
         });
         Some(())

@@ -7,7 +7,7 @@ mod straighten;
 pub use straighten::straighten;
 
 use super::common::shape::{Shape, arrange};
-use super::{FOR_FORMULAS, FOR_PRODUCTS, Job, Layout, Offer, Offers, cheapest};
+use super::{FOR_BLOCK_PRODUCTS, FOR_FORMULAS, FOR_PRODUCTS, Job, Layout, Offer, Offers, cheapest};
 use crate::error::Result;
 use crate::ir::{Block, BufferId, Builder, Compute, Kind, Node, Program, View};
 use crate::limits::Cost;
@@ -35,7 +35,9 @@ pub fn products(program: &mut Program, machine: &Machine) -> Result<()> {
             Ok(())
         })?;
         let offers = |builder: &mut Builder, compute: &Compute| {
-            all_offers(FOR_PRODUCTS, Job { compute, machine, builder, is_sensitive: sensitivity.of_sum(compute) })
+            let has_blocks = Shape::of(compute).product.block_scales.is_some();
+            let kernels = if has_blocks { FOR_BLOCK_PRODUCTS } else { FOR_PRODUCTS };
+            all_offers(kernels, Job { compute, machine, builder, is_sensitive: sensitivity.of_sum(compute) })
         };
         let layouts = shared_layouts(builder, program, &tables, offers);
         let mut spare_bytes = MOST_GROWTH_BYTES;

@@ -1,5 +1,6 @@
 //! Matrix products.
 
+use super::blockwise::BlockWeights;
 use super::sums::{Layer, Rounding, Sums};
 use super::{dynamic_range, products};
 use crate::ir::broadcast_dims;
@@ -8,6 +9,13 @@ use crate::ops::quantized::{Affine, I32_RANGE, Multiplier};
 
 /// `[.., rows, depth]` times `[.., columns, depth]`, with the leading axes broadcast.
 pub fn multiply(builder: &mut Builder, left: &View, right: &View) -> Result<View> {
+    let (activations, weights) = factors(builder, left, right)?;
+    let rank = weights.rank() - 1;
+    builder.product(activations, weights, rank)
+}
+
+/// The operands of [`multiply`], each as `[.., rows, columns, depth]`.
+pub fn factors(builder: &mut Builder, left: &View, right: &View) -> Result<(View, View)> {
     let (&[ref left_batch @ .., rows, depth], &[ref right_batch @ .., columns, right_depth]) =
         (&left.dims[..], &right.dims[..])
     else {
@@ -23,7 +31,7 @@ pub fn multiply(builder: &mut Builder, left: &View, right: &View) -> Result<View
     let left = if is_readable { left.clone() } else { builder.row_major(left)? };
     let activations = left.insert_axis(depth_axis, 1).spread(&dims);
     let weights = right.insert_axis(right.rank() - 2, 1).spread(&dims);
-    builder.product(activations, weights, dims.len() - 1)
+    Ok((activations, weights))
 }
 
 /// The sums of `[rows, depth]` times weights `[columns, depth]`.
@@ -36,8 +44,12 @@ pub fn fully_connected(builder: &mut Builder, call: &Call) -> Result<View> {
     let options = call.options::<options::FullyConnected>()?;
     ensure!(options.weights_format == 0, "shuffled weights are not supported");
     ensure!(options.quant_spec.is_empty(), "a quantisation spec is not supported");
-    let layer =
-        Layer { x: call.input(0)?, w: call.weights(1, 0)?, bias: call.optional(2)?, activation: options.activation };
+    let blocks = BlockWeights::of(builder, call, 1)?;
+    let w = match &blocks {
+        Some(blocks) => Tensor { view: blocks.values.clone(), quantization: None },
+        None => call.weights(1, 0)?,
+    };
+    let layer = Layer { x: call.input(0)?, w, bias: call.optional(2)?, activation: options.activation };
     let [columns, depth] = layer.w.shape()?;
     let x = &layer.x;
     ensure!(
@@ -52,9 +64,12 @@ pub fn fully_connected(builder: &mut Builder, call: &Call) -> Result<View> {
     } else {
         builder.reshape(x, &[rows, depth])?
     };
-    let sums = match dynamic_range::weights(builder, call, &layer, rows)? {
-        Some(weights) => dynamic_range::sums(builder, &matrix, &[matrix.rank() - 1], &weights, &multiply)?,
-        None => project(builder, &x.with_view(matrix), &layer.w)?,
+    let sums = if let Some(blocks) = blocks {
+        blocks.project(builder, &matrix, call.rounds_activations)?
+    } else if let Some(weights) = dynamic_range::weights(builder, call, &layer, rows)? {
+        dynamic_range::sums(builder, &matrix, &[matrix.rank() - 1], &weights, &multiply)?
+    } else {
+        project(builder, &x.with_view(matrix), &layer.w)?
     };
     let result = sums.finish(builder, call, &layer, Rounding::Exact)?;
     let leading = if options.keep_dims && x.rank() > 0 { x.dims[..x.rank() - 1].to_vec() } else { vec![rows] };

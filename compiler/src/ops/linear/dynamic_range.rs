@@ -29,26 +29,39 @@ pub fn weights(builder: &Builder, call: &Call, layer: &Layer, positions: usize) 
     Ok((is_large && !could_overflow && weights.is_symmetric()).then_some(weights))
 }
 
-/// The elements of `input` along `axes` share a scale and a zero point, as in LiteRT.
-pub fn sums(builder: &mut Builder, input: &View, axes: &[usize], weights: &Tensor, multiply: Multiply) -> Result<Sums> {
-    let values = builder.read(input);
-    let lowest = builder.reduce(Op::MIN, &values, axes)?;
-    let highest = builder.reduce(Op::MAX, &values, axes)?;
-    // The range includes zero, which then stays exact.
-    let lowest = builder.read(&lowest).min(0.0);
-    let highest = builder.read(&highest).max(0.0);
-    let scale = builder.keep(&(highest * STEPS.recip() - &lowest * STEPS.recip()).max(f32::MIN_POSITIVE))?;
-    let inverse = builder.keep(&(Expr::float(1.0) / &scale))?;
-    let zero = builder.keep(&(lowest * &inverse * -1.0 + 0.5).clamp(0.0, STEPS).then(Op::Truncate))?;
-    let offset = builder.keep(&(zero.to(Lane::F32) + 0.5))?;
-    let rounded = (values * inverse + offset).then(Op::Truncate).saturate(DType::U8);
-    let rounded = builder.map(DType::U8, &rounded)?;
+/// Floats as `(values - zero) * scale`.
+pub struct Rounded {
+    pub values: View,
+    pub zero: Expr,
+    pub scale: Expr,
+}
 
+impl Rounded {
+    /// The elements of `input` along `axes` share a scale and a zero point, as in LiteRT.
+    pub fn of(builder: &mut Builder, input: &View, axes: &[usize]) -> Result<Self> {
+        let values = builder.read(input);
+        let lowest = builder.reduce(Op::MIN, &values, axes)?;
+        let highest = builder.reduce(Op::MAX, &values, axes)?;
+        // The range includes zero, which then stays exact.
+        let lowest = builder.read(&lowest).min(0.0);
+        let highest = builder.read(&highest).max(0.0);
+        let scale = builder.keep(&(highest * STEPS.recip() - &lowest * STEPS.recip()).max(f32::MIN_POSITIVE))?;
+        let inverse = builder.keep(&(Expr::float(1.0) / &scale))?;
+        let zero = builder.keep(&(lowest * &inverse * -1.0 + 0.5).clamp(0.0, STEPS).then(Op::Truncate))?;
+        let offset = builder.keep(&(zero.to(Lane::F32) + 0.5))?;
+        let rounded = (values * inverse + offset).then(Op::Truncate).saturate(DType::U8);
+        Ok(Self { values: builder.map(DType::U8, &rounded)?, zero, scale })
+    }
+}
+
+/// Rounds `input` by [`Rounded::of`].
+pub fn sums(builder: &mut Builder, input: &View, axes: &[usize], weights: &Tensor, multiply: Multiply) -> Result<Sums> {
+    let rounded = Rounded::of(builder, input, axes)?;
     let scales = weights.channels(builder)?;
     let totals = Totals::of(builder, weights, &vec![0; scales.len()])?.unwrap_or_default();
     let totals = column(builder, &totals, Totals::sum)?;
     let scales = builder.floats(scales.into_iter().map(|(scale, _)| scale))?;
-    let sums = multiply(builder, &rounded, weights)?;
-    let centred = builder.read(&sums) - zero * totals;
-    Ok(Sums { value: centred.to(Lane::F32) * scale * builder.read(&scales), channels: Vec::new() })
+    let sums = multiply(builder, &rounded.values, weights)?;
+    let centred = builder.read(&sums) - rounded.zero * totals;
+    Ok(Sums { value: centred.to(Lane::F32) * rounded.scale * builder.read(&scales), channels: Vec::new() })
 }

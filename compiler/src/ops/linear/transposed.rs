@@ -21,10 +21,13 @@ impl Phase {
     fn new(window: Window, len: usize, phase: usize) -> Option<Self> {
         let Window { size, stride, dilation, before, .. } = window;
         let mut taps = (0..size).rev().filter(|tap| (tap * dilation) % stride == (phase + before) % stride);
-        let (first, second, rest) = (taps.next()?, taps.next(), taps.count());
+        let first = taps.next()?;
+        let second = taps.next();
+        let rest = taps.count();
         let gap = second.map_or(1, |second| first - second);
         let start = ((phase + before) as isize - (first * dilation) as isize) / stride as isize;
-        let (size, count) = (1 + usize::from(second.is_some()) + rest, (len - phase).div_ceil(stride));
+        let size = 1 + usize::from(second.is_some()) + rest;
+        let count = (len - phase).div_ceil(stride);
         let window = Window {
             size,
             stride: 1,
@@ -59,7 +62,9 @@ fn transposed(
         _ => Lane::I32,
     };
     let whole = builder.buffer(lane.dtype(), &dims)?;
-    let (windows, mut pieces, mut range) = (geometry.windows(&whole, w)?, Vec::new(), (0, 0));
+    let windows = geometry.windows(&whole, w)?;
+    let mut pieces = Vec::new();
+    let mut range = (0, 0);
     let mut phases = Vec::new();
     let phase_counts = Vec::from_iter(windows.iter().zip(&dims[1..]).map(|(window, &len)| window.stride.min(len)));
     ensure!(phase_counts.iter().product::<usize>() <= 4096, "its strides are too large");
@@ -69,8 +74,10 @@ fn transposed(
         Some(())
     });
     for phase in phases {
-        let (mut place, mut inputs, mut taps, mut phase_windows) =
-            (whole.clone(), x.view.clone(), w.view.clone(), Vec::new());
+        let mut place = whole.clone();
+        let mut inputs = x.view.clone();
+        let mut taps = w.view.clone();
+        let mut phase_windows = Vec::new();
         for ((window, &phase), axis) in windows.iter().zip(&phase).zip(1..) {
             place = place.stride(axis, phase, (dims[axis] - phase).div_ceil(window.stride), window.stride as isize);
             if let Some(phase) = Phase::new(*window, dims[axis], phase).filter(|phase| phase.skipped < x.dims[axis]) {
@@ -127,7 +134,8 @@ pub fn transpose_conv_with_bias(builder: &mut Builder, call: &Call) -> Result<Vi
     ensure!(rest.iter().all(|&activation| activation == 0), "a fused activation is not supported");
     let layer =
         Layer { x: call.input(0)?, w: call.weights(1, 0)?, bias: call.optional(2)?, activation: Activation::None };
-    let ([batch, height, width, _], [channels, taps_h, taps_w, _]) = (layer.x.shape()?, layer.w.shape()?);
+    let [batch, height, width, _] = layer.x.shape()?;
+    let [channels, taps_h, taps_w, _] = layer.w.shape()?;
     let len = |input: usize, taps: usize, stride: usize| {
         let cropped = if padding == 1 { taps.saturating_sub(input.saturating_sub(1) % stride.max(1) + 1) } else { 0 };
         input.saturating_sub(1) * stride + taps - cropped

@@ -60,13 +60,16 @@ fn for_each_weight(data: &[u8], w: &View, channel: usize, mut visit: impl FnMut(
     let mut rest = [w.index(0, channel)];
     coalesce(&mut rest);
     let rest = rest[0].insert_axis(0, 1);
-    let (last, is_signed) = (rest.rank() - 1, w.dtype == DType::I8);
+    let last = rest.rank() - 1;
+    let is_signed = w.dtype == DType::I8;
     for_each_index(&rest.dims[..last], |index| {
-        let (mut at, (mut left, stride)) = (position(&rest, index), rest.axis(last));
+        let mut at = position(&rest, index);
+        let (mut left, stride) = rest.axis(last);
         while left > 0 {
             let byte = data[at as usize];
             visit(at as usize, if is_signed { byte as i8 as i64 } else { byte as i64 });
-            (at, left) = (at + stride, left - 1);
+            at += stride;
+            left -= 1;
         }
         Some(())
     });
@@ -84,7 +87,8 @@ fn subtract(builder: &mut Builder, w: &View, zeros: &[i64], dtype: DType) -> Res
         let zeros = builder.ints(DType::I32, zeros.iter().copied())?.along(0, w.rank());
         return builder.map(dtype, &(builder.read(w) - builder.read(&zeros)));
     };
-    let (size, len) = (dtype.size(), data.len());
+    let size = dtype.size();
+    let len = data.len();
     builder.budget.work(w.len() / 2, 1)?;
     let mut converted = vec![0; len * size];
     for (channel, zero) in zeros.iter().enumerate() {

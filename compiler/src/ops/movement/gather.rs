@@ -1,6 +1,7 @@
 //! Reads at indices that are data.
 
 use super::slice::{known_steps, moving};
+use crate::ops::linear::blockwise::BlockWeights;
 use crate::ops::prelude::*;
 use crate::ops::quantized;
 
@@ -129,8 +130,13 @@ pub fn gather_nd(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn embedding_lookup(builder: &mut Builder, call: &Call) -> Result<View> {
-    let [ids, table] = call.inputs()?;
+    let ids = call.input(0)?;
     ids.shape::<1>()?;
+    if let Some(table) = BlockWeights::of(builder, call, 1)? {
+        ensure!(call.output_dtype()? == DType::F32, "a blockwise table needs a float32 result");
+        return table.look_up(builder, &ids);
+    }
+    let table = call.input(1)?;
     table.last_dim()?;
     let table = if call.output_dtype()?.is_float() { table.hybrid()? } else { table };
     let rows = take(builder, &table, 0, &ids, 0)?;
