@@ -63,10 +63,10 @@ pub fn blockwise<S: Simd, T: Tiling<S>>(
                 for block in 0..shape.blocks {
                     framed!(simd, add_block::<S, T>(simd, &shape, activations, weights, column, block, &mut sums));
                 }
-                for slot in 0..T::ROWS * T::VECTORS {
+                for (slot, &sum) in part(&sums, 0, T::ROWS * T::VECTORS).iter().enumerate() {
                     let column = column + slot % T::VECTORS * S::LANES;
                     if shape.columns.is_multiple_of(Blockwise::PANEL) || column < shape.columns {
-                        finish(sums[slot], line, row + slot / T::VECTORS, column, lanes_at::<S>(column, shape.columns));
+                        finish(sum, line, row + slot / T::VECTORS, column, lanes_at::<S>(column, shape.columns));
                     }
                 }
             }

@@ -171,7 +171,7 @@ pub trait Float: Simd {
         self.or_far_from_zero(x, framed!(self, self.sine_after_quarters(self.abs(x), 1)), libm::cosf)
     }
 
-    /// The sine of `x` plus so many quarters of a turn, for `x` up to [`LARGEST_ANGLE`].
+    /// The sine of `x` plus so many quarters of a turn, for `x` up to `LARGEST_ANGLE`.
     #[inline(always)]
     fn sine_after_quarters(self, x: Self::F, quarters: i32) -> Self::F {
         let rounded = self.mul_add(x, self.float(FRAC_2_PI), self.float(ROUNDER));
@@ -193,7 +193,7 @@ pub trait Float: Simd {
         self.with_bits(self.xor(self.bits(value), sign))
     }
 
-    /// `near`, but `function(x)` in the lanes past [`LARGEST_ANGLE`].
+    /// `near`, but `function(x)` in the lanes past `LARGEST_ANGLE`.
     #[inline(always)]
     fn or_far_from_zero(self, x: Self::F, near: Self::F, function: fn(f32) -> f32) -> Self::F {
         let is_near = self.less_equal(self.abs(x), self.float(LARGEST_ANGLE));

@@ -113,6 +113,10 @@ fn build_runtime(source: &Path, toolchain: &Toolchain) -> Result<()> {
     cargo.args(["build", "--release", "--quiet", "--target-dir", "target"]).current_dir(source);
     cargo.args(toolchain.threads.then_some("--features=threads")).args(toolchain.target_flag());
     cargo.env("CARGO_ENCODED_RUSTFLAGS", toolchain.flags.join("\x1f")).env_remove("CARGO_BUILD_TARGET");
+    // The cache's key does not know of these settings.
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CARGO_PROFILE_")) {
+        cargo.env_remove(name);
+    }
     tool(&mut cargo).map(drop)
 }
 
