@@ -21,13 +21,14 @@ pub const POINTS: usize = 36;
 const TAPS: usize = 9;
 const FLOAT_BYTES: usize = size_of::<f32>();
 
-/// To transform one vector of a tile's inputs and test it, and to transform one of its outputs.
-const INPUT_INSTRUCTIONS: f32 = 270.0;
-const OUTPUT_INSTRUCTIONS: f32 = 150.0;
-/// To add up a tile's test across the lanes.
-const TEST_INSTRUCTIONS: f32 = 40.0;
+/// To transform one vector of a tile's inputs and test it, and to transform one of its outputs. Their loads and
+/// stores count too.
+const INPUT_INSTRUCTIONS: f32 = 400.0;
+const OUTPUT_INSTRUCTIONS: f32 = 220.0;
+/// To add up a tile's test across the lanes, and now and then to repeat it exactly.
+const TEST_INSTRUCTIONS: f32 = 120.0;
 /// The method loses a few bits and much memory, so it has to be this many times as fast.
-const LEAST_GAIN: f32 = 1.15;
+const LEAST_GAIN: f32 = 1.25;
 
 /// The tiles of one batch: enough to share the loads of the weights, and no more than the runtime can test.
 const BATCHES: std::ops::RangeInclusive<usize> = 12..=48;
@@ -42,6 +43,8 @@ struct Winograd {
     batch: usize,
     /// The columns of the whole node, with their padding.
     padded_columns: usize,
+    /// Whether the whole node's images are larger than the cache. Those of a strip then still come from afar.
+    are_images_distant: bool,
 }
 
 pub fn offers(job: &mut Job) -> Vec<Offer> {
@@ -56,7 +59,9 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
         return Vec::new();
     }
     let padded_columns = shape.columns.next_multiple_of(panel_columns);
-    let kernel = Winograd { panels: Panels::new(panel_columns, 1), batch: 1, padded_columns };
+    let image_bytes = shape.lines.len * shape.rows.len * (channels(&shape) + shape.columns) * FLOAT_BYTES;
+    let are_images_distant = image_bytes > caches.second_bytes;
+    let kernel = Winograd { panels: Panels::new(panel_columns, 1), batch: 1, padded_columns, are_images_distant };
     let kernel = Winograd { batch: kernel.best_batch(&shape, &machine, largest_batch(&shape, caches)), ..kernel };
     let offer = Offer::new(job, kernel, move |builder, mut compute, kernel| {
         let shape = Shape::of(&compute);
@@ -152,7 +157,6 @@ impl Winograd {
     fn description(self, shape: &Shape, machine: &Machine, batch: usize) -> runtime::Winograd {
         let window = shape.summed_activations();
         let cache_bytes = machine.caches.map_or(usize::MAX, |caches| caches.second_bytes);
-        let image_bytes = shape.lines.len * shape.rows.len * (channels(shape) + shape.columns) * FLOAT_BYTES;
         runtime::Winograd {
             lines: Axis { len: shape.lines.len, ..axis(&window, 0) },
             rows: Axis { len: shape.rows.len, ..axis(&window, 1) },
@@ -161,7 +165,7 @@ impl Winograd {
             batch,
             panel: self.panels.columns,
             matrix_stride: self.padded_columns * channels(shape),
-            prefetch_images: image_bytes > cache_bytes,
+            prefetch_images: self.are_images_distant,
             prefetch_weights: point_bytes(shape) > cache_bytes / 2,
         }
     }
@@ -171,7 +175,11 @@ impl Kernel for Winograd {
     fn cycles(&self, compute: &Compute, machine: &Machine) -> f32 {
         let shape = Shape::of(compute);
         let batch = self.best_batch(&shape, machine, self.batch);
-        shape.batches as f32 * machine.cycles(|set| self.cycles_on(&shape, machine, set, batch))
+        // Nothing fetches the lines of the first tiles ahead, which counts where a node runs in strips.
+        let first_bytes = (SIDE + 2) * (shape.lines.stride + shape.rows.len * shape.columns) * FLOAT_BYTES;
+        let caches = machine.caches.filter(|_| self.are_images_distant);
+        let starting = caches.map_or(0.0, |caches| caches.cycles(first_bytes, usize::MAX));
+        shape.batches as f32 * (starting + machine.cycles(|set| self.cycles_on(&shape, machine, set, batch)))
     }
 
     fn call(&self, compute: &Compute, scope: &mut Scope) -> TokenStream {
