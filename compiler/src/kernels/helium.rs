@@ -57,7 +57,7 @@ impl Kernel for Helium {
     fn cycles(&self, compute: &Compute, _: &Machine) -> f32 {
         let shape = Shape::of(compute);
         let columns = self.panels().columns;
-        let passes = shape.window().map_or(0, |window| window.tap_count() * window.run.div_ceil(GROUP));
+        let passes = shape.window().map_or(0, |window| window.passes(GROUP));
         let tiles =
             shape.batches * shape.lines.len * shape.rows.len.div_ceil(self.rows) * shape.columns.div_ceil(columns);
         let multiplying = tiles * (passes * (self.rows + columns + SUMS) + TILE_INSTRUCTIONS);

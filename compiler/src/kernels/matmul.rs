@@ -107,14 +107,13 @@ impl Matmul {
 
     fn problem(&self, shape: &Shape, machine: &Machine) -> Option<Problem> {
         let (window, weights) = self.operands(shape)?;
-        let groups = window.run.div_ceil(self.group());
         Some(Problem {
             rows: shape.rows.len,
             columns: shape.columns,
             panel_columns: weights.columns,
             is_one_panel: self.panels.is_none(),
-            passes: window.tap_count() * groups,
-            innermost_passes: groups,
+            passes: window.passes(self.group()),
+            innermost_passes: window.run.div_ceil(self.group()),
             activations: shape.product.activations.dtype,
             weights: shape.product.weights.dtype,
             group: self.group(),

@@ -51,11 +51,11 @@ fn widens(set: &InstructionSet) -> bool {
 }
 
 fn passes(shape: &Shape) -> usize {
-    shape.window().map_or(0, |window| window.tap_count() * window.run.div_ceil(GROUP))
+    shape.window().map_or(0, |window| window.passes(GROUP))
 }
 
 fn cycles_widening(shape: &Shape, set: &InstructionSet) -> f32 {
-    let vectors_of_row = shape.window().map_or(0, |window| window.tap_count() * window.run.div_ceil(GROUP * set.lanes));
+    let vectors_of_row = shape.window().map_or(0, |window| window.passes(GROUP * set.lanes));
     let widening = TILE.rows as f32 * (ROW_INSTRUCTIONS + vectors_of_row as f32 * WIDENING_INSTRUCTIONS);
     let product = set.quad_product;
     let sums = (TILE.rows * TILE.vectors) as f32;

@@ -81,6 +81,11 @@ impl Window {
         self.taps.iter().map(|tap| tap.len).product()
     }
 
+    /// The passes over the window of a kernel that takes `group` terms of a run at once.
+    pub fn passes(&self, group: usize) -> usize {
+        self.tap_count() * self.run.div_ceil(group)
+    }
+
     pub fn dims(&self) -> [usize; 4] {
         [self.taps[0].len, self.taps[1].len, self.taps[2].len, self.run]
     }
