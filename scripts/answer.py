@@ -15,14 +15,14 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
 
-def load(model: Path) -> Interpreter:
-    interpreter = Interpreter(model_path=str(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+def load(model: Path, kernels: OpResolverType = OpResolverType.BUILTIN_REF) -> Interpreter:
+    interpreter = Interpreter(model_path=str(model), experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
     return interpreter
 
 
-def outputs_of_calls(model: Path) -> list[list[NDArray[Any]]]:
-    interpreter = load(model)
+def outputs_of_calls(model: Path, kernels: OpResolverType = OpResolverType.BUILTIN_REF) -> list[list[NDArray[Any]]]:
+    interpreter = load(model, kernels)
     inputs = model.with_suffix(".inputs").read_bytes()
     stream = io.BytesIO(inputs)
     calls = []
@@ -35,8 +35,8 @@ def outputs_of_calls(model: Path) -> list[list[NDArray[Any]]]:
     return calls
 
 
-def answer(model: Path) -> None:
-    outputs = [output.tobytes() for call in outputs_of_calls(model) for output in call]
+def answer(model: Path, kernels: OpResolverType = OpResolverType.BUILTIN_REF) -> None:
+    outputs = [output.tobytes() for call in outputs_of_calls(model, kernels) for output in call]
     model.with_suffix(".outputs").write_bytes(b"".join(outputs))
 
 

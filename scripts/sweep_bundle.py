@@ -46,6 +46,7 @@ class Tensor:
 @dataclass
 class Case:
     operator: str
+    """The name of a builtin, or of a custom operator if its options are bytes."""
     inputs: list[Tensor | None]
     output: Tensor
     options: Any = None
@@ -64,10 +65,12 @@ def integers(values: object) -> Tensor:
 
 
 def stored_bytes(kind: str, values: Array) -> bytes:
-    if kind != "int4":
+    if kind == "bfloat16":
+        return values.astype(np.float32).ravel().view(np.uint16)[1::2].tobytes()
+    if kind not in ("int2", "int4", "uint4"):
         return values.astype(kind).tobytes()
-    halves = np.append(values.ravel(), [0] * (values.size % 2)).astype(np.uint8) & 15
-    return bytes(halves[0::2] | halves[1::2] << 4)
+    bits = np.unpackbits(values.astype(np.uint8).reshape(-1, 1), axis=1, count=int(kind[-1]), bitorder="little")
+    return np.packbits(bits, bitorder="little").tobytes()
 
 
 @dataclass
@@ -84,11 +87,18 @@ class AlignedBuffer:
         return schema.BufferEnd(builder)
 
 
+def opcode(name: str) -> object:
+    code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
+    custom_name = name if code == schema.BuiltinOperator.CUSTOM else None
+    return schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code, customCode=custom_name)
+
+
 class Writer:
-    """Collects the tables of a model with one subgraph."""
+    """Collects the tables of a model. Tensors and operators go to `graph`."""
 
     def __init__(self) -> None:
         self.graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
+        self.graphs = [self.graph]
         self.buffers = [AlignedBuffer(b"")]
         self.operators: list[str] = []
         self.indices: dict[Tensor, int] = {}
@@ -125,9 +135,15 @@ class Writer:
             outputs=[self.index(tensor) for tensor in [case.output, *(more_outputs or [])]],
             intermediates=[self.index(tensor) for tensor in case.intermediates] or None,
         )
-        if case.options is not None:
+        table = type(case.options).__name__.removesuffix("T")
+        if isinstance(case.options, bytes):
+            operator.customOptions = list(case.options)
+        elif hasattr(schema.BuiltinOptions2, table):
+            operator.builtinOptions2 = case.options
+            operator.builtinOptions2Type = getattr(schema.BuiltinOptions2, table)
+        elif case.options is not None:
             operator.builtinOptions = case.options
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(case.options).__name__.removesuffix("T"))
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
         self.graph.operators.append(operator)
 
     def cut_from_one_input(self, kind: str, operands: list[Tensor]) -> None:
@@ -141,9 +157,8 @@ class Writer:
             self.add(Case("RESHAPE", [part], operand, options("Reshape", newShape=list(operand.shape))))
 
     def file(self) -> bytearray:
-        codes = [getattr(schema.BuiltinOperator, name) for name in self.operators]
-        opcodes = [schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code) for code in codes]
-        model = schema.ModelT(version=3, operatorCodes=opcodes, subgraphs=[self.graph], buffers=self.buffers)
+        opcodes = [opcode(name) for name in self.operators]
+        model = schema.ModelT(version=3, operatorCodes=opcodes, subgraphs=self.graphs, buffers=self.buffers)
         builder = flatbuffers.Builder()
         builder.Finish(model.Pack(builder), b"TFL3")
         return bytearray(builder.Output())

@@ -67,6 +67,7 @@ pub mod prelude {
     #[cfg(feature = "threads")]
     pub use crate::threads::{in_parallel, in_pool, next_band};
     pub use crate::{Error, F16, Quantization, Tensor, instance};
+    pub use bytemuck::cast_slice;
 }
 
 /// The most bands that the compiler splits a step into, and so the most workers that a call keeps awake.

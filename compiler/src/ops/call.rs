@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::ir::{Builder, DType, Expr, View};
 use crate::limits;
 use crate::tflite::options::Options;
-use crate::tflite::{self, Operator, Subgraph, TensorType};
+use crate::tflite::{self, Operator, Subgraph, TensorType, flexbuffer};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -51,6 +51,16 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     pub fn options<T: Options>(&self) -> Result<T> {
         T::read(self.operator)
+    }
+
+    /// An option of a custom operator.
+    pub fn number(&self, key: &str) -> Result<f64> {
+        flexbuffer::number(self.operator.custom_options, key).ok_or_else(|| error!("it lacks the option `{key}`"))
+    }
+
+    /// An option of a custom operator that counts something.
+    pub fn size(&self, key: &str) -> Result<usize> {
+        length(self.number(key)? as i64).map_err(|error| error.within(format!("option `{key}`")))
     }
 
     pub fn has(&self, input: usize) -> bool {
@@ -159,7 +169,7 @@ impl<'a> Call<'a> {
 
     pub fn output_affine(&self) -> Result<Affine> {
         let output = self.output(0)?;
-        ensure!(output.kind != TensorType::Int4, "a result of type int4 is not supported");
+        ensure!(output.kind.packed_bits().is_none(), "a result of fewer than 8 bits is not supported");
         Affine::of(output.dtype()?, output.quantization()?.as_ref())
     }
 

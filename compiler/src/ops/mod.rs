@@ -6,6 +6,7 @@ mod custom;
 mod detection;
 mod elementwise;
 mod fft;
+mod hadamard;
 mod linear;
 mod lowering;
 mod movement;

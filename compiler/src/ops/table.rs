@@ -7,7 +7,7 @@ use super::lowering::Lowering;
 use super::movement::{blocks, gather, join, scatter, shape, slice, strided_slice};
 use super::prelude::*;
 use super::recurrent::{lstm, rnn, svdf};
-use super::{custom, detection, fft, normalize, pool, reduce, resize, selection};
+use super::{custom, detection, fft, hadamard, normalize, pool, reduce, resize, selection};
 use crate::error::printable;
 use crate::options::Options;
 use crate::tflite::Opcode::{self, Builtin, Custom};
@@ -215,6 +215,7 @@ rows! {
         "FlexTensorListStack" => One(|_, call| call.view(0)),
         "FlexTranspose" => One(shape::transpose),
         "TFLite_Detection_PostProcess" => Many(detection::post_process),
+        "aeq.hadamard_rotation" => One(hadamard::rotate),
     }
     refused {
         "the size of its result depends on the data. Keep a fixed size, and mask with tf.where(condition, a, b)":

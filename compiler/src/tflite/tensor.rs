@@ -12,6 +12,9 @@ pub enum TensorType {
     Plain(DType),
     /// Two to a byte, the low half first.
     Int4,
+    UInt4,
+    /// Four to a byte, the lowest bits first.
+    Int2,
     Complex64,
     Resource,
     /// A TensorList.
@@ -42,10 +45,19 @@ impl TensorType {
             16 => Self::Plain(U16),
             17 => Self::Int4,
             18 => Self::Unsupported("bfloat16"),
-            19 => Self::Unsupported("int2"),
-            20 => Self::Unsupported("uint4"),
+            19 => Self::Int2,
+            20 => Self::UInt4,
             21 | 22 => Self::Unsupported("float8"),
             _ => Self::Unsupported("unknown"),
+        }
+    }
+
+    /// The bits of an element, if the file packs several into a byte.
+    pub fn packed_bits(self) -> Option<u32> {
+        match self {
+            Self::Int4 | Self::UInt4 => Some(4),
+            Self::Int2 => Some(2),
+            _ => None,
         }
     }
 }
@@ -118,7 +130,8 @@ impl<'a> Tensor<'a> {
     pub fn dtype(&self) -> Result<DType> {
         match self.kind {
             TensorType::Plain(dtype) => Ok(dtype),
-            TensorType::Int4 => Ok(DType::I8),
+            TensorType::Int4 | TensorType::Int2 => Ok(DType::I8),
+            TensorType::UInt4 => Ok(DType::U8),
             TensorType::Complex64 => Ok(DType::I64),
             TensorType::Resource | TensorType::Variant => bail!("`{}` is not a plain tensor", printable(self.name)),
             TensorType::Unsupported(name) => {
@@ -129,7 +142,12 @@ impl<'a> Tensor<'a> {
 
     /// The lowest and the highest value of an integer type.
     pub fn range(&self) -> Result<(i64, i64)> {
-        Ok(if self.kind == TensorType::Int4 { (-8, 7) } else { self.dtype()?.range() })
+        Ok(match self.kind {
+            TensorType::Int4 => (-8, 7),
+            TensorType::UInt4 => (0, 15),
+            TensorType::Int2 => (-2, 1),
+            _ => self.dtype()?.range(),
+        })
     }
 
     pub fn quantization(&self) -> Result<Option<Quantization>> {
@@ -206,6 +224,8 @@ impl<'a> Tensor<'a> {
         let stored = &self.data[..self.data.len().min(bytes)];
         let mut data = match self.kind {
             TensorType::Int4 => stored.iter().copied().flat_map(widened_halves).collect(),
+            TensorType::UInt4 => stored.iter().flat_map(|byte| [byte & 0xf, byte >> 4]).collect(),
+            TensorType::Int2 => stored.iter().copied().flat_map(widened_quarters).collect(),
             TensorType::Plain(DType::Bool) => stored.iter().map(|&byte| u8::from(byte != 0)).collect(),
             _ => stored.to_vec(),
         };
@@ -234,4 +254,9 @@ fn widened_halves(byte: u8) -> [u8; 2] {
     let low = (byte << 4) as i8 >> 4;
     let high = byte as i8 >> 4;
     [low as u8, high as u8]
+}
+
+/// The four int2 of a byte, likewise.
+fn widened_quarters(byte: u8) -> [u8; 4] {
+    [6, 4, 2, 0].map(|to_top| ((byte << to_top) as i8 >> 6) as u8)
 }

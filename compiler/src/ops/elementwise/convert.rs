@@ -18,7 +18,7 @@ pub fn cast(builder: &mut Builder, call: &Call) -> Result<View> {
     if x.dtype.is_float() && !dtype.is_float() && dtype != DType::Bool {
         return builder.map(dtype, &truncated(&builder.read(&x), dtype.lane(), range));
     }
-    ensure!(range == dtype.range(), "a cast from {} to int4 is not supported", x.dtype);
+    ensure!(range == dtype.range(), "a cast from {} to fewer than 8 bits is not supported", x.dtype);
     if x.dtype == dtype { Ok(x) } else { builder.map(dtype, &builder.read(&x)) }
 }
 
