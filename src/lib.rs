@@ -43,7 +43,8 @@ pub mod target;
 /// | option | meaning |
 /// | --- | --- |
 /// | `shape(image = [1, 3, 320, 320], ..)` | Shapes of inputs, by name or position. Every open axis but the first needs one |
-/// | `signature = encode` | Compiles this signature alone. By default each is a method |
+/// | `signature = encode` | Compiles only the signatures that are named so. By default each is a method |
+/// | `state("kv_cache_*", h_in = h_out)` | Makes inputs state of the instance: those that match, each with the output of its name, or one with the output that is given |
 /// | `custom(Name = function, ..)` | Calls `function(options: &[u8], inputs: &[T].., outputs: &mut [U]..)` for a custom operator. `-> [1, 4] [1, 2]` after it gives the outputs' shapes |
 /// | `simd = avx2` | The widest instruction set to choose at run time: `scalar`, `sse2`, `avx2`, `avxvnni` or `avx512` |
 /// | `threads = true` | Runs large steps on rayon's threads, with the same results. It needs the feature `threads`, and `std` |

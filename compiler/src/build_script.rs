@@ -4,7 +4,7 @@ use crate::compiled::{GENERATED, compile};
 use crate::emit::{Context, snake_case};
 use crate::error::Result;
 use crate::files::{read_model, write_files};
-use crate::options::{CustomOperator, Input, Options, SimdLimit};
+use crate::options::{CustomOperator, Input, Options, SimdLimit, State};
 use crate::target::Target;
 use std::path::{Path, PathBuf};
 
@@ -37,9 +37,15 @@ impl Builder {
         self
     }
 
-    /// Compiles this signature alone.
+    /// Compiles this signature, and no others but those that are named too.
     pub fn signature(mut self, name: impl Into<String>) -> Self {
-        self.options.signature = Some(name.into());
+        self.options.add_signature(name.into());
+        self
+    }
+
+    /// Makes inputs and outputs state of the instance: by a pattern such as `"kv_cache_*"`, or as `"INPUT=OUTPUT"`.
+    pub fn state(mut self, state: impl Into<State>) -> Self {
+        self.options.state.push(state.into());
         self
     }
 

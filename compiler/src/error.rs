@@ -30,17 +30,16 @@ impl Interface {
             Self::Macro => format!("shape({input:?} = {dims:?})"),
             Self::BuildScript => format!(".shape({input:?}, {dims:?})"),
             Self::CommandLine => {
-                let value =
-                    format!("{}={}", printable(input), Vec::from_iter(dims.iter().map(usize::to_string)).join("x"));
-                // People paste it into a shell, and converters put `;` and spaces in names.
-                let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "_=:/.-".contains(c));
-                if is_plain {
-                    format!("--shape {value}")
-                } else {
-                    format!("--shape '{}'", value.replace('\'', r"'\''"))
-                }
+                let dims = Vec::from_iter(dims.iter().map(usize::to_string)).join("x");
+                Self::shell_option("--shape", &format!("{}={dims}", printable(input)))
             }
         }
+    }
+
+    /// People paste it into a shell, and converters put `;` and spaces in names. `value` is printable.
+    pub(crate) fn shell_option(flag: &str, value: &str) -> String {
+        let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "_=:/.-".contains(c));
+        if is_plain { format!("{flag} {value}") } else { format!("{flag} '{}'", value.replace('\'', r"'\''")) }
     }
 }
 

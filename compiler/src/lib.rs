@@ -38,7 +38,7 @@ pub use compiled::{Compiled, compile};
 pub use emit::{Api, Method, Slot};
 pub use error::{Error, printable};
 pub use ir::DType;
-pub use options::{CustomOperator, Input, Options, SimdLimit};
+pub use options::{CustomOperator, Input, Options, SimdLimit, State};
 pub use report::{Report, StepReport};
 pub use target::Target;
 

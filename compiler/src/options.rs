@@ -10,6 +10,10 @@ pub struct Options {
     pub shapes: Vec<(Input, Vec<usize>)>,
     /// The one signature to compile. By default each becomes a method.
     pub signature: Option<String>,
+    /// Other signatures to compile beside that one.
+    pub more_signatures: Vec<String>,
+    /// The inputs and outputs that become state of the instance.
+    pub state: Vec<State>,
     /// Functions for operators that the compiler does not know.
     pub custom_operators: Vec<CustomOperator>,
     /// The processors to pack weights and choose kernels for.
@@ -40,6 +44,8 @@ impl Default for Options {
         Self {
             shapes: Vec::new(),
             signature: None,
+            more_signatures: Vec::new(),
+            state: Vec::new(),
             custom_operators: Vec::new(),
             target: Target::default(),
             max_ram: None,
@@ -54,13 +60,57 @@ impl Default for Options {
     }
 }
 
-/// An input of a model.
+impl Options {
+    /// Adds a signature to those that are compiled.
+    pub fn add_signature(&mut self, name: String) {
+        match self.signature {
+            None => self.signature = Some(name),
+            Some(_) => self.more_signatures.push(name),
+        }
+    }
+}
+
+/// State that a model takes as an input and returns as an output. It starts at zero, and all signatures share it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Each input whose name matches, with the output of the same name. A `*` stands for any text.
+    Matching(String),
+    /// One input and one output.
+    #[allow(missing_docs)]
+    Pair { input: Input, output: Input },
+}
+
+/// From a pattern, or from `INPUT=OUTPUT` with names or positions.
+impl From<&str> for State {
+    fn from(text: &str) -> Self {
+        match text.split_once('=') {
+            Some((input, output)) => Self::Pair { input: Input::parse(input), output: Input::parse(output) },
+            None => Self::Matching(text.to_owned()),
+        }
+    }
+}
+
+pub(crate) fn matches_pattern(pattern: &str, name: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inside = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
+    inside.and_then(|inside| middle.split('*').try_fold(inside, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+}
+
+/// An input of a model, or the output in a [`State::Pair`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Input {
     /// Its position in the model's list of inputs.
     Index(usize),
     /// Its name in the signature, or its tensor's name.
     Name(String),
+}
+
+impl Input {
+    /// A number is a position, and anything else a name.
+    pub fn parse(text: &str) -> Self {
+        text.parse().map_or_else(|_| text.into(), Self::Index)
+    }
 }
 
 impl From<usize> for Input {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Ident, LitBool, LitInt, LitStr, Token, Visibility, bracketed, parenthesized};
-use tflite_aot_compiler::{Context, CustomOperator, Input, Interface, Options, Target, compile, read_model};
+use tflite_aot_compiler::{Context, CustomOperator, Input, Interface, Options, State, Target, compile, read_model};
 
 /// Takes the path of the facade crate, the target's name, and then the user's arguments.
 #[proc_macro]
@@ -53,15 +53,29 @@ fn name(input: ParseStream) -> syn::Result<String> {
     Ok(if input.peek(LitStr) { input.parse::<LitStr>()?.value() } else { Ident::parse_any(input)?.unraw().to_string() })
 }
 
-/// `input = [dims]`
-fn shape(input: ParseStream) -> syn::Result<(Input, Vec<usize>)> {
-    let which = if input.peek(LitInt) {
+/// A name or a position.
+fn port(input: ParseStream) -> syn::Result<Input> {
+    Ok(if input.peek(LitInt) {
         Input::Index(input.parse::<LitInt>()?.base10_parse()?)
     } else {
         Input::Name(name(input)?)
-    };
+    })
+}
+
+/// `input = [dims]`
+fn shape(input: ParseStream) -> syn::Result<(Input, Vec<usize>)> {
+    let which = port(input)?;
     input.parse::<Token![=]>()?;
     Ok((which, dims(input)?))
+}
+
+/// `"pattern"` or `input = output`
+fn state(input: ParseStream) -> syn::Result<State> {
+    if !input.peek2(Token![=]) {
+        return Ok(name(input)?.as_str().into());
+    }
+    let (taken, _, output) = (port(input)?, input.parse::<Token![=]>()?, port(input)?);
+    Ok(State::Pair { input: taken, output })
 }
 
 /// `Name = path::to::function`, and optionally `-> [dims] [dims]..`
@@ -85,11 +99,15 @@ fn option(input: ParseStream, triple: &str, options: &mut Options) -> syn::Resul
             parenthesized!(group in input);
             options.shapes.extend(list(&group, shape)?);
         }
+        "state" => {
+            parenthesized!(group in input);
+            options.state.extend(list(&group, state)?);
+        }
         "custom" => {
             parenthesized!(group in input);
             options.custom_operators.extend(list(&group, custom)?);
         }
-        "signature" => options.signature = Some(name(value()?)?),
+        "signature" => options.add_signature(name(value()?)?),
         "simd" => options.simd = name(value()?)?.parse().map_err(|expected| syn::Error::new(key.span(), expected))?,
         "unroll_budget" => options.unroll_budget = value()?.parse::<LitInt>()?.base10_parse()?,
         "cpu" => options.target = Target::new(triple, Some(&name(value()?)?)),
@@ -100,7 +118,7 @@ fn option(input: ParseStream, triple: &str, options: &mut Options) -> syn::Resul
         _ => {
             return Err(syn::Error::new(
                 key.span(),
-                "expected shape, signature, custom, cpu, max_ram, simd, threads, float_activations, unroll_budget or optimize",
+                "expected shape, signature, state, custom, cpu, max_ram, simd, threads, float_activations, unroll_budget or optimize",
             ));
         }
     }

@@ -12,9 +12,12 @@ pub struct Model {
     /// The shape of an input, by name or index, as in image=1x3x320x320
     #[arg(long = "shape", value_name = "INPUT=DIMS", value_parser = parse_shape)]
     shapes: Vec<(Input, Vec<usize>)>,
-    /// The signature to use
-    #[arg(long, value_name = "NAME")]
-    signature: Option<String>,
+    /// A signature to use. `run` and `bench` call several in their order, each on its own --input
+    #[arg(long = "signature", value_name = "NAME")]
+    pub signatures: Vec<String>,
+    /// Keep inputs as state of the instance: a pattern such as 'kv_cache_*' for those with an output of the same name, or INPUT=OUTPUT
+    #[arg(long, value_name = "PATTERN")]
+    state: Vec<String>,
     /// The Rust target to compile for [default: this machine]
     #[arg(long, value_name = "TRIPLE")]
     pub target: Option<String>,
@@ -45,7 +48,7 @@ fn parse_shape(text: &str) -> Result<(Input, Vec<usize>), &'static str> {
     const FORM: &str = "expected a name or an index, `=`, and sizes joined by `x`, as in image=1x3x320x320";
     let (input, dims) = text.rsplit_once('=').ok_or(FORM)?;
     let dims = dims.split_terminator('x').map(|dim| dim.parse().map_err(|_| FORM)).collect::<Result<_, _>>()?;
-    Ok((input.parse().map_or_else(|_| input.into(), Input::Index), dims))
+    Ok((Input::parse(input), dims))
 }
 
 impl Model {
@@ -70,7 +73,8 @@ impl Model {
     ) -> Result<T> {
         let mut options = Options::default();
         options.shapes.clone_from(&self.shapes);
-        options.signature.clone_from(&self.signature);
+        self.signatures.iter().for_each(|name| options.add_signature(name.clone()));
+        options.state = self.state.iter().map(|state| state.as_str().into()).collect();
         options.simd = self.simd.unwrap_or(options.simd);
         options.unroll_budget = self.unroll_budget.unwrap_or(options.unroll_budget);
         options.target = Target::new(self.target.as_deref().unwrap_or(std::env::consts::ARCH), self.cpu());

@@ -7,24 +7,53 @@ use crate::slots::{bytes_of, members};
 use crate::{emulated, package};
 use anyhow::{Context, Result, ensure};
 use std::io::{Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use tflite_aot_compiler::{Compiled, Method, Slot};
 
-/// The inputs of one or more calls.
+/// One or more calls of one signature.
+#[derive(Clone)]
 pub struct Calls {
+    /// Its position among the model's methods.
+    method: usize,
     pub count: usize,
     /// Call after call, and within each the inputs in order.
-    pub bytes: Vec<u8>,
+    bytes: Vec<u8>,
 }
 
 impl Calls {
-    pub fn zeros(method: &Method) -> Self {
-        Self { count: 1, bytes: vec![0; method.inputs.iter().map(bytes_of).sum()] }
+    /// For each signature that is named, the calls in its file. Without files, it gets one call on zeros.
+    pub fn of_each(model: &Model, compiled: &Compiled, files: &[PathBuf], sequence: bool) -> Result<Vec<Self>> {
+        let chosen = chosen_methods(model, compiled)?;
+        ensure!(files.is_empty() || files.len() == chosen.len(), "give one --input after each --signature");
+        let calls = |(position, index): (usize, usize)| {
+            let method = &compiled.api().methods[index];
+            let zeros = || Ok((1, vec![0; method.inputs.iter().map(bytes_of).sum()]));
+            let (count, bytes) = files.get(position).map_or_else(zeros, |path| Self::read(path, method, sequence))?;
+            Ok(Self { method: index, count, bytes })
+        };
+        chosen.into_iter().enumerate().map(calls).collect()
     }
 
-    /// With `sequence`, the first axis of each array counts calls.
-    pub fn read(path: &Path, method: &Method, sequence: bool) -> Result<Self> {
+    pub fn method<'a>(&self, compiled: &'a Compiled) -> &'a Method {
+        &compiled.api().methods[self.method]
+    }
+
+    pub fn repeat(&mut self, times: usize) {
+        self.count *= times;
+        self.bytes = self.bytes.repeat(times);
+    }
+
+    /// As programs read them: their number, and then their inputs.
+    pub fn write_all(all: &[Self], to: &mut impl Write) -> Result<()> {
+        all.iter().try_for_each(|calls| {
+            to.write_all(&u32::try_from(calls.count)?.to_le_bytes())?;
+            Ok(to.write_all(&calls.bytes)?)
+        })
+    }
+
+    /// The number of calls, and their bytes. With `sequence`, the first axis of each array counts calls.
+    fn read(path: &Path, method: &Method, sequence: bool) -> Result<(usize, Vec<u8>)> {
         let arrays = arrays::read(path)?;
         let matched = arrays::matched("input", &method.inputs, &arrays)?;
         let first_axis = matched.first().and_then(|array| array.dims.first());
@@ -37,21 +66,31 @@ impl Calls {
                 bytes.extend_from_slice(&array.data[call * size..][..size]);
             }
         }
-        Ok(Self { count, bytes })
+        Ok((count, bytes))
     }
 }
 
-/// The signature to run: the only one, or the default one.
-pub fn method(compiled: &Compiled) -> Result<&Method> {
-    let methods = &compiled.api().methods;
-    let method = methods.iter().find(|method| methods.len() == 1 || method.signature == "serving_default");
-    method.with_context(|| {
-        format!("choose a signature with --signature: {}", listed(methods.iter().map(|method| &method.signature)))
-    })
+/// The calls whose outputs are wanted, or which are timed.
+pub fn last(all: &[Calls]) -> &Calls {
+    all.last().expect("a signature is chosen")
 }
 
-/// The part of the harness that knows the model's types.
-fn glue(method: &Method) -> String {
+/// The positions of the signatures that are named, or else that of the only one or the default one.
+fn chosen_methods(model: &Model, compiled: &Compiled) -> Result<Vec<usize>> {
+    let methods = &compiled.api().methods;
+    let find = |name: &str| {
+        methods.iter().position(|method| methods.len() == 1 || method.signature == name).with_context(|| {
+            format!("choose a signature with --signature: {}", listed(methods.iter().map(|method| &method.signature)))
+        })
+    };
+    match &model.signatures[..] {
+        [] => Ok(vec![find("serving_default")?]),
+        names => names.iter().map(|name| find(name)).collect(),
+    }
+}
+
+/// The statement of the harness that serves the calls of one method.
+fn glue(method: &Method, is_last: bool) -> String {
     let input_bytes = Vec::from_iter(method.inputs.iter().map(bytes_of));
     let input = |index: usize| format!("unsafe {{ inputs[{index}].tensor() }}");
     let argument = match method.inputs.len() {
@@ -67,35 +106,36 @@ fn glue(method: &Method) -> String {
     let name = &method.name;
     let question_mark = if method.can_fail { "?" } else { "" };
     format!(
-        "const INPUT_BYTES: &[usize] = &{input_bytes:?};
-        #[inline(never)]
-        fn call(model: &mut Model, inputs: &[Input], outputs: &mut Outputs) -> Result<(), Error> {{
-            // SAFETY: the command sends valid tensors, of the sizes above.
-            let results = model.{name}({argument}){question_mark};
-            {sends}
-            Ok(())
+        "{{
+            #[inline(never)]
+            fn call(model: &mut Model, inputs: &[Input], outputs: &mut Outputs) -> Result<(), Error> {{
+                // SAFETY: the command sends valid tensors, of the sizes below.
+                let results = model.{name}({argument}){question_mark};
+                {sends}
+                Ok(())
+            }}
+            harness::serve(&{input_bytes:?}, {is_last}, |inputs, outputs| call(model, inputs, outputs));
         }}"
     )
 }
 
-/// Builds the model into the harness, runs that in `mode`, and gives what it wrote.
-pub fn execute(model: &Model, compiled: &Compiled, mode: &str, calls: &Calls) -> Result<Vec<u8>> {
+/// Builds the model into the harness, and makes all the calls on one instance. Gives what `mode` makes of the last.
+pub fn execute(model: &Model, compiled: &Compiled, mode: &str, all: &[Calls]) -> Result<Vec<u8>> {
     if let Some(triple) = emulated::foreign_target(model)? {
-        return Ok(emulated::run(model, triple, compiled, calls)?.outputs);
+        return Ok(emulated::run(model, triple, compiled, all)?.outputs);
     }
+    let statement = |(index, calls): (usize, &Calls)| glue(calls.method(compiled), index + 1 == all.len());
+    let statements = String::from_iter(all.iter().enumerate().map(statement));
     let mut files = package::model(compiled, "Model")?;
     files.push(("main.rs".into(), include_bytes!("harness/main.rs.in").into()));
-    files.push(("call.rs".into(), glue(method(compiled)?).into()));
+    files.push(("call.rs".into(), format!("fn serve_all(model: &mut Model) {{ {statements} }}").into()));
     let program = cache::build(&files, &Toolchain::host(model.threads > 1))?;
 
     let mut input = tempfile::tempfile()?;
-    input.write_all(&calls.bytes)?;
+    Calls::write_all(all, &mut input)?;
     input.rewind()?;
-    let output = Command::new(program)
-        .env("RAYON_NUM_THREADS", model.threads.to_string())
-        .args([mode, &calls.count.to_string()])
-        .stdin(input)
-        .output()?;
+    let output =
+        Command::new(program).env("RAYON_NUM_THREADS", model.threads.to_string()).arg(mode).stdin(input).output()?;
     ensure!(output.status.success(), "{} ({})", String::from_utf8_lossy(&output.stderr), output.status);
     Ok(output.stdout)
 }

@@ -5,6 +5,7 @@ mod compiling;
 mod firmware;
 mod inspection;
 mod numpy;
+mod state;
 
 use bytemuck::cast_slice;
 use numpy::{npy, read_npz, write_npz};

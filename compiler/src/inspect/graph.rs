@@ -15,6 +15,10 @@ pub struct Signature {
     pub inputs: Vec<(String, usize)>,
     /// Names and tensors, in the order of the subgraph's list.
     pub outputs: Vec<(String, usize)>,
+    /// The positions of the inputs that are state, and so are no arguments of its method.
+    pub state_inputs: Vec<usize>,
+    /// The same for its outputs.
+    pub state_outputs: Vec<usize>,
 }
 
 /// A tensor of the file.
@@ -127,6 +131,8 @@ pub fn signatures(model: &Model, survey: &Survey, numbering: &Numbering) -> Vec<
             name: signature.name.to_owned(),
             inputs: named(&signature.input_names, &graph.inputs),
             outputs: named(&signature.output_names, &graph.outputs),
+            state_inputs: signature.state_inputs.keys().copied().collect(),
+            state_outputs: signature.state_outputs.keys().copied().collect(),
         }
     };
     survey.signatures.iter().map(signature).collect()

@@ -5,6 +5,7 @@
 
 mod graph;
 mod open;
+mod state;
 mod steps;
 mod trace;
 
@@ -27,6 +28,8 @@ pub struct Inspection {
     pub compiled: Result<Compiled>,
     /// Whether results depend on earlier calls.
     pub has_state: bool,
+    /// Options of the command line that would make state of the inputs and outputs that pair up.
+    pub state_suggestions: Vec<String>,
     /// The chosen entry points.
     pub signatures: Vec<Signature>,
     /// The tensors of the subgraphs that can run.
@@ -57,12 +60,15 @@ fn inspect_model(model: &Model, options: &Options) -> Result<Inspection> {
     }
     let causes = open::causes(model, &survey, &numbering, &mut tensors);
     let (steps, allocations) = compiled.as_ref().map(|compiled| steps::of(compiled, &numbering)).unwrap_or_default();
+    let signatures = graph::signatures(model, &survey, &numbering);
+    let has_state = survey.has_state || !options.state.is_empty();
     Ok(Inspection {
         has_state: match &compiled {
             Ok(compiled) => compiled.api().has_state,
-            Err(_) => survey.has_state || numbering.tensors(model).any(|(_, tensor)| tensor.is_variable),
+            Err(_) => has_state || numbering.tensors(model).any(|(_, tensor)| tensor.is_variable),
         },
-        signatures: graph::signatures(model, &survey, &numbering),
+        state_suggestions: state::suggestions(&signatures, &tensors),
+        signatures,
         operators: graph::operators(model, &survey, &numbering, compiled.is_ok().then_some(&steps)),
         compiled,
         tensors,

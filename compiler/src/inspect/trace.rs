@@ -18,10 +18,17 @@ pub fn compile_traced(file: &[u8], options: &Options) -> Result<Compiled> {
     entries.extend(entries.is_empty().then_some(0));
     let names = Vec::from_iter(survivors.iter().map(|place| format!("tensor_{}", place.1)));
     let model = &mut model;
-    model.signatures.iter_mut().for_each(|signature| signature.outputs.clear());
-    entries.iter().for_each(|&subgraph| model.subgraphs[subgraph].outputs.clear());
+    // Options name the outputs that are state, so those must keep their names and their positions.
+    let keeps_outputs = !options.state.is_empty();
+    if !keeps_outputs {
+        model.signatures.iter_mut().for_each(|signature| signature.outputs.clear());
+        entries.iter().for_each(|&subgraph| model.subgraphs[subgraph].outputs.clear());
+    }
     for (&(subgraph, index), name) in survivors.iter().zip(&names).filter(|(place, _)| entries.contains(&place.0)) {
         let graph = &mut model.subgraphs[subgraph];
+        if keeps_outputs && graph.outputs.contains(&index) {
+            continue;
+        }
         graph.outputs.push(index);
         if graph.tensors[index].name.is_empty() {
             graph.tensors[index].name = name;

@@ -13,7 +13,7 @@ pub struct Arguments {
     model: Model,
     /// An .npz or .npy file with the inputs [default: zeros]
     #[arg(long, value_name = "X.npz")]
-    input: Option<PathBuf>,
+    input: Vec<PathBuf>,
     /// The first axis of every array counts calls, which are made in turn
     #[arg(long, requires = "input")]
     sequence: bool,
@@ -25,13 +25,9 @@ pub struct Arguments {
     json: bool,
 }
 
-fn calls(arguments: &Arguments, compiled: &Compiled) -> Result<Calls> {
-    let method = program::method(compiled)?;
-    let calls = match &arguments.input {
-        Some(path) => Calls::read(path, method, arguments.sequence)?,
-        None => Calls::zeros(method),
-    };
-    ensure!(calls.count > 0, "the arrays hold no call");
+fn calls(arguments: &Arguments, compiled: &Compiled) -> Result<Vec<Calls>> {
+    let calls = Calls::of_each(&arguments.model, compiled, &arguments.input, arguments.sequence)?;
+    ensure!(program::last(&calls).count > 0, "the arrays hold no call");
     Ok(calls)
 }
 
@@ -45,9 +41,9 @@ fn median_of_later_half(values: &[u64]) -> Option<u64> {
 fn emulate(arguments: &Arguments, triple: &str) -> Result<()> {
     ensure!(!arguments.profile, "--profile is for this machine's own target");
     let compiled = arguments.model.compile(|_| {})?;
-    let round = calls(arguments, &compiled)?;
+    let mut calls = calls(arguments, &compiled)?;
     let rounds = if triple.starts_with("wasm") { 40 } else { 2 };
-    let calls = Calls { count: round.count * rounds, bytes: round.bytes.repeat(rounds) };
+    calls.last_mut().into_iter().for_each(|timed| timed.repeat(rounds));
     let outcome = emulated::run(&arguments.model, triple, &compiled, &calls)?;
 
     let mut figures = Vec::new();

@@ -14,8 +14,8 @@ pub struct Arguments {
     #[command(flatten)]
     model: Model,
     /// An .npz or .npy file with the inputs, matched by name or else by position
-    #[arg(long, value_name = "X.npz")]
-    input: PathBuf,
+    #[arg(long, value_name = "X.npz", required = true)]
+    input: Vec<PathBuf>,
     /// Where to write one array for each output
     #[arg(long, value_name = "Y.npz", group = "results")]
     output: Option<PathBuf>,
@@ -37,9 +37,11 @@ fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&tolerance| tolerance >= 0.0).ok_or("expected a number that is not negative")
 }
 
-fn outputs(arguments: &Arguments, compiled: &Compiled, calls: &Calls) -> Result<Vec<Array>> {
-    let slots = &program::method(compiled)?.outputs;
-    let bytes = program::execute(&arguments.model, compiled, "run", calls)?;
+/// Those of the last signature.
+fn outputs(arguments: &Arguments, compiled: &Compiled, all: &[Calls]) -> Result<Vec<Array>> {
+    let calls = program::last(all);
+    let slots = &calls.method(compiled).outputs;
+    let bytes = program::execute(&arguments.model, compiled, "run", all)?;
     let count = arguments.sequence.then_some(calls.count);
     let mut outputs = Vec::from_iter(slots.iter().map(|slot| Array::like(slot, count, Vec::new())));
     let mut rest = &bytes[..];
@@ -53,11 +55,11 @@ fn outputs(arguments: &Arguments, compiled: &Compiled, calls: &Calls) -> Result<
 
 pub fn main(arguments: &Arguments) -> Result<()> {
     let compiled = arguments.model.compile(|_| {})?;
-    let method = program::method(&compiled)?;
-    let calls = Calls::read(&arguments.input, method, arguments.sequence)?;
+    let calls = Calls::of_each(&arguments.model, &compiled, &arguments.input, arguments.sequence)?;
+    let method = program::last(&calls).method(&compiled);
     // Before the build, so that a wrong file is found at once.
     let expected = arguments.expect.as_deref().map(arrays::read).transpose()?;
-    let count = arguments.sequence.then_some(calls.count);
+    let count = arguments.sequence.then_some(program::last(&calls).count);
     let expected =
         expected.as_deref().map(|arrays| arrays::fitted("output", &method.outputs, arrays, count)).transpose()?;
     if let Some(path) = &arguments.trace {

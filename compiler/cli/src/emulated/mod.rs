@@ -12,6 +12,7 @@ use machine::Machine;
 use tflite_aot_compiler::{Compiled, Method};
 use tflite_aot_runtime::Error;
 
+/// What came of the calls of the last signature.
 pub struct Outcome {
     /// Call after call, and within each the outputs in order.
     pub outputs: Vec<u8>,
@@ -28,7 +29,7 @@ pub struct Footprint {
     pub ram_bytes: u32,
 }
 
-/// The part of the guest that knows the model's types.
+/// The statement of the guest that serves the calls of one method.
 fn glue(method: &Method) -> String {
     let received =
         String::from_iter(members("places", &method.inputs).map(|place| format!("receive({place}.flat_mut());")));
@@ -37,7 +38,7 @@ fn glue(method: &Method) -> String {
     let in_place = method.in_place();
     let question_mark = if method.can_fail { "?" } else { "" };
     format!(
-        "fn call(model: &mut Model) -> Result<u32, Error> {{
+        "serve_method(|model| {{
             let places = model.{accessor}();
             {received}
             let start = ticks();
@@ -45,7 +46,7 @@ fn glue(method: &Method) -> String {
             let elapsed = (core::hint::black_box(&outputs), ticks().wrapping_sub(start)).1;
             {sent}
             Ok(elapsed)
-        }}"
+        }})?;"
     )
 }
 
@@ -57,22 +58,21 @@ pub fn foreign_target(model: &Model) -> Result<Option<&str>> {
     })
 }
 
-pub fn run(model: &Model, triple: &str, compiled: &Compiled, calls: &Calls) -> Result<Outcome> {
+pub fn run(model: &Model, triple: &str, compiled: &Compiled, all: &[Calls]) -> Result<Outcome> {
     ensure!(model.threads == 1, "--threads is for this machine's own target");
     let machine = Machine::of(triple)?;
-    let method = program::method(compiled)?;
     // Off a board, `--cpu` chooses what is emulated, and the code finds out at run time.
     let built_for = model.cpu().filter(|_| matches!(machine, Machine::Board(_)));
     let mut toolchain = Toolchain::foreign(triple, built_for);
     let mut files = package::model(compiled, "Model")?;
     files.push(("main.rs".into(), include_bytes!("guest/main.rs.in").into()));
-    files.push(("call.rs".into(), glue(method).into()));
+    let statements = String::from_iter(all.iter().map(|calls| glue(calls.method(compiled))));
+    files.push(("call.rs".into(), format!("fn serve_all() -> Result<(), Error> {{ {statements} Ok(()) }}").into()));
     machine.prepare(&mut files, &mut toolchain);
     let guest = cache::build(&files, &toolchain)?;
 
     let folder = tempfile::tempdir()?;
-    let count = u32::try_from(calls.count)?.to_le_bytes();
-    std::fs::write(folder.path().join("input"), [&count, &calls.bytes[..]].concat())?;
+    Calls::write_all(all, &mut std::fs::File::create(folder.path().join("input"))?)?;
     let finished = machine.command(&guest, model.cpu()).current_dir(&folder).output().with_context(|| {
         format!("cannot start {}; on Debian it is in the package {}", machine.emulator(), machine.debian_package())
     })?;
@@ -84,30 +84,34 @@ pub fn run(model: &Model, triple: &str, compiled: &Compiled, calls: &Calls) -> R
         _ => bail!("the emulator ended with {}: {printed}", finished.status),
     }
     let written = std::fs::read(folder.path().join("output"))?;
-    read_outcome(&machine, method, calls.count, &written, &printed)
+    read_outcome(&machine, compiled, all, &written, &printed)
         .with_context(|| format!("the emulator's output is incomplete: {printed}"))
 }
 
 /// From what the guest wrote, and what its emulator printed.
 fn read_outcome(
     machine: &Machine,
-    method: &Method,
-    calls: usize,
+    compiled: &Compiled,
+    all: &[Calls],
     mut written: &[u8],
     printed: &str,
 ) -> Option<Outcome> {
-    let output_bytes: usize = method.outputs.iter().map(bytes_of).sum();
     let mut outputs = Vec::new();
     let mut ticks = Vec::new();
-    for _ in 0..calls {
-        outputs.extend_from_slice(written.split_off(..output_bytes)?);
-        ticks.push(take_word(&mut written)?);
+    for calls in all {
+        let output_bytes: usize = calls.method(compiled).outputs.iter().map(bytes_of).sum();
+        outputs.clear();
+        for _ in 0..calls.count {
+            outputs.extend_from_slice(written.split_off(..output_bytes)?);
+            ticks.push(take_word(&mut written)?);
+        }
     }
+    let of_last = |figures: Vec<u64>| figures[figures.len().saturating_sub(program::last(all).count)..].to_vec();
     let footprint = Footprint { flash_bytes: take_word(&mut written)?, ram_bytes: take_word(&mut written)? };
     written.is_empty().then(|| Outcome {
         outputs,
-        instructions: machine.instructions(&ticks, printed),
-        nanoseconds: machine.nanoseconds(&ticks),
+        instructions: of_last(machine.instructions(&ticks, printed)),
+        nanoseconds: of_last(machine.nanoseconds(&ticks)),
         footprint: matches!(machine, Machine::Board(_)).then_some(footprint),
     })
 }

@@ -27,6 +27,7 @@ pub fn of(inspection: &Inspection) -> Value {
         "compiles": compiled.is_some(),
         "error": inspection.compiled.as_ref().err().map(|error| error.explain(Interface::CommandLine)),
         "has_state": inspection.has_state,
+        "state_suggestions": inspection.state_suggestions,
         "arena_bytes": costs.as_ref().map(|costs| costs.arena_bytes),
         "arena_lower_bound_bytes": costs.as_ref().map(|costs| costs.arena_lower_bound_bytes),
         "state_bytes": costs.as_ref().map(|costs| costs.state_bytes),
@@ -43,12 +44,15 @@ pub fn of(inspection: &Inspection) -> Value {
 }
 
 fn signature(inspection: &Inspection, signature: &Signature, method: Option<&Method>) -> Value {
-    let ports = |ports: &[(String, usize)], slots: Option<&Vec<Slot>>| {
-        Value::from_iter(ports.iter().enumerate().map(|(index, (name, id))| {
+    let ports = |ports: &[(String, usize)], state: &[usize], slots: Option<&Vec<Slot>>| {
+        let mut slots = slots.into_iter().flatten();
+        Value::from_iter(ports.iter().enumerate().map(|(position, (name, id))| {
+            let is_state = state.contains(&position);
             let mut port = tensor(&inspection.tensors[*id]);
             port["name"] = json!(name);
             port["tensor"] = json!(id);
-            port["field"] = json!(slots.map(|slots| &slots[index].field));
+            port["is_state"] = json!(is_state);
+            port["field"] = json!(if is_state { None } else { slots.next().map(|slot| &slot.field) });
             port
         }))
     };
@@ -56,8 +60,8 @@ fn signature(inspection: &Inspection, signature: &Signature, method: Option<&Met
         "name": signature.name,
         "method": method.map(|method| &method.name),
         "can_fail": method.map(|method| method.can_fail),
-        "inputs": ports(&signature.inputs, method.map(|method| &method.inputs)),
-        "outputs": ports(&signature.outputs, method.map(|method| &method.outputs)),
+        "inputs": ports(&signature.inputs, &signature.state_inputs, method.map(|method| &method.inputs)),
+        "outputs": ports(&signature.outputs, &signature.state_outputs, method.map(|method| &method.outputs)),
     })
 }
 

@@ -75,10 +75,14 @@ fn signatures(out: &mut impl Write, inspection: &Inspection) -> Result<()> {
             write!(out, ", as {}(){}", method.name, if method.can_fail { ", which returns a Result" } else { "" })?;
         }
         writeln!(out)?;
-        for (role, ports) in [("input", &signature.inputs), ("output", &signature.outputs)] {
+        for (role, ports, state) in [
+            ("input", &signature.inputs, &signature.state_inputs),
+            ("output", &signature.outputs, &signature.state_outputs),
+        ] {
             for (position, (name, id)) in ports.iter().enumerate() {
                 let tensor = &inspection.tensors[*id];
-                write!(out, "  {role} {position}\t{}\t{}", printable(name), typed(tensor))?;
+                let mark = if state.contains(&position) { ", state" } else { "" };
+                write!(out, "  {role} {position}\t{}\t{}{mark}", printable(name), typed(tensor))?;
                 if let Some((scale, zero_point)) = tensor.quantization {
                     write!(out, "\tscale {scale}, zero point {zero_point}")?;
                 }
@@ -86,6 +90,10 @@ fn signatures(out: &mut impl Write, inspection: &Inspection) -> Result<()> {
             }
         }
         writeln!(out)?;
+    }
+    if !inspection.state_suggestions.is_empty() {
+        let options = inspection.state_suggestions.join(" ");
+        writeln!(out, "Inputs and outputs pair up. If they are state, the instance can keep it: {options}\n")?;
     }
     Ok(())
 }

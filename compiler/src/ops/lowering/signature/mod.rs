@@ -1,5 +1,7 @@
 //! The entry points of a model, with the shapes of their inputs.
 
+mod state;
+
 use super::Lowering;
 use crate::error::{Result, printable};
 use crate::ir::{DType, Function, Port, View};
@@ -7,6 +9,7 @@ use crate::limits;
 use crate::ops::call::Item;
 use crate::options::{Input, Options};
 use crate::tflite::{self, Model, Subgraph, Tensor, TensorType};
+use state::PassedPorts;
 
 pub struct Signature<'a> {
     pub name: &'a str,
@@ -17,6 +20,8 @@ pub struct Signature<'a> {
     pub input_shapes: Vec<Vec<usize>>,
     /// The positions of the inputs whose shape the user has yet to give. Until then theirs are examples.
     pub missing_shapes: Vec<usize>,
+    pub state_inputs: PassedPorts<'a>,
+    pub state_outputs: PassedPorts<'a>,
 }
 
 pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
@@ -39,10 +44,13 @@ fn names_of<'a>(graph: &Subgraph<'a>, tensors: &[usize], aliases: &[(&'a str, us
 pub fn selected<'a>(model: &'a Model, options: &Options) -> Result<Vec<Signature<'a>>> {
     let unnamed = tflite::Signature { name: "", subgraph: 0, inputs: Vec::new(), outputs: Vec::new() };
     let mut declared = Vec::from_iter(&model.signatures);
-    if let Some(wanted) = &options.signature {
-        declared.retain(|signature| signature.name == wanted);
-        let names = listed(model.signatures.iter().map(|signature| signature.name));
-        ensure!(!declared.is_empty(), "the model has no signature `{}`. It has: {names}", printable(wanted));
+    let wanted = Vec::from_iter(options.signature.iter().chain(&options.more_signatures).map(String::as_str));
+    if let Some(absent) = wanted.iter().find(|&&name| declared.iter().all(|signature| signature.name != name)) {
+        let names = listed(declared.iter().map(|signature| signature.name));
+        bail!("the model has no signature `{}`. It has: {names}", printable(absent));
+    }
+    if !wanted.is_empty() {
+        declared.retain(|signature| wanted.contains(&signature.name));
     } else if declared.is_empty() {
         declared.push(&unnamed);
     }
@@ -59,9 +67,12 @@ pub fn selected<'a>(model: &'a Model, options: &Options) -> Result<Vec<Signature
             output_names: names_of(graph, &graph.outputs, &signature.outputs),
             input_shapes: Vec::new(),
             missing_shapes: Vec::new(),
+            state_inputs: PassedPorts::new(),
+            state_outputs: PassedPorts::new(),
         });
     }
     resolve_shapes(model, options, &mut signatures)?;
+    state::resolve(model, options, &mut signatures)?;
     Ok(signatures)
 }
 
@@ -151,18 +162,28 @@ impl Lowering<'_> {
         let mut inputs = Vec::new();
         let mut outputs = Vec::new();
         let mut items = Vec::new();
-        for ((&index, name), dims) in graph.inputs.iter().zip(&signature.input_names).zip(&signature.input_shapes) {
-            let view = self.builder.buffer(graph.tensors[index].dtype()?, dims)?;
-            inputs.push(port(name, &graph.tensors[index], &view)?);
-            items.push(Item::Tensor(view));
+        for (position, (name, dims)) in signature.input_names.iter().zip(&signature.input_shapes).enumerate() {
+            let tensor = &graph.tensors[graph.inputs[position]];
+            items.push(Item::Tensor(match signature.state_inputs.get(&position) {
+                Some(state) => state.read(self, name, tensor, dims)?,
+                None => {
+                    let view = self.builder.buffer(tensor.dtype()?, dims)?;
+                    inputs.push(port(name, tensor, &view)?);
+                    view
+                }
+            }));
         }
         let (body, ()) = self.nested(|lowering| {
             let results = lowering.call(signature.subgraph, &items)?;
-            let builder = &mut lowering.builder;
-            for ((&index, name), result) in graph.outputs.iter().zip(&signature.output_names).zip(results) {
-                let tensor = &graph.tensors[index];
+            for (position, (name, result)) in signature.output_names.iter().zip(results).enumerate() {
+                let tensor = &graph.tensors[graph.outputs[position]];
                 let result = result.require_view()?;
                 ensure!(tensor.dtype()? == result.dtype, "output `{}` has the wrong type", printable(name));
+                if let Some(state) = signature.state_outputs.get(&position) {
+                    state.write(lowering, name, tensor, result)?;
+                    continue;
+                }
+                let builder = &mut lowering.builder;
                 let view = builder.buffer(result.dtype, &result.dims)?;
                 builder.store(&view, &builder.read(result))?;
                 outputs.push(port(name, tensor, &view)?);
