@@ -12,6 +12,7 @@
 
 #[macro_use]
 mod error;
+#[cfg(feature = "source")]
 mod build_script;
 mod compiled;
 mod emit;
@@ -33,6 +34,7 @@ mod target;
 mod tests;
 mod tflite;
 
+#[cfg(feature = "source")]
 pub use build_script::Builder;
 pub use compiled::{Compiled, compile};
 pub use emit::{Api, Method, Slot};

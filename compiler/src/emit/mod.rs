@@ -55,6 +55,7 @@ pub fn tokens(plan: &Plan, interface: &Api, options: &Options, context: &Context
 }
 
 /// The same, formatted for reading. That goes function by function, because a syntax tree is 50 times its text.
+#[cfg(feature = "source")]
 pub fn source(plan: &Plan, interface: &Api, options: &Options, context: &Context) -> syn::Result<String> {
     let format = |items: TokenStream| syn::parse2(items).map(|file| prettyplease::unparse(&file));
     let blocks = weights::Blocks::new(plan);

@@ -48,7 +48,8 @@ fn survivors(inspection: &Inspection) -> Vec<(usize, usize)> {
         let is_fused = |reader: &&Operator| {
             !reader.steps.is_empty() && reader.steps.iter().all(|step| writer.steps.binary_search(step).is_ok())
         };
-        let is_plain = !matches!(inspection.tensors[id].dtype.as_str(), "variant" | "resource" | "int4");
+        let is_plain =
+            !matches!(inspection.tensors[id].dtype.as_str(), "variant" | "resource" | "int4" | "uint4" | "int2");
         is_plain && !matches!(writer.fate, Fate::Folded | Fate::View) && !readers[id].iter().all(is_fused)
     };
     let results = inspection.operators.iter().flat_map(|writer| writer.outputs.iter().map(move |&id| (writer, id)));

@@ -144,8 +144,8 @@ fn pattern(tensor: &Tensor) -> String {
 fn port(name: &str, tensor: &Tensor, view: &View) -> Result<Port> {
     let complex = tensor.kind == TensorType::Complex64;
     ensure!(
-        tensor.kind != TensorType::Int4,
-        "`{}` has type int4, which is supported for weights only",
+        tensor.kind.packed_bits().is_none(),
+        "`{}` has fewer than 8 bits, which is supported for weights only",
         printable(name)
     );
     let per_tensor = tensor.quantization()?.filter(|quantization| quantization.scales.len() == 1);
