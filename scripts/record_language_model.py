@@ -6,11 +6,11 @@ Needs tensorflow and ai-edge-litert.
 
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from tensorflow import Tensor
 from tensorflow.compiler.tf2xla.python.xla import dynamic_update_slice
 
 MODEL = Path(__file__).resolve().parent.parent / "models/tiny_language.tflite"
@@ -24,14 +24,18 @@ EMBEDDINGS = random.normal(0, 1, [VOCABULARY, WIDTH]).astype(np.float32)
 QUERY, KEY, VALUE = random.normal(0, 0.5, [3, WIDTH, WIDTH]).astype(np.float32)
 
 
-def prefill(tokens: Any, input_pos: Any, mask: Any, kv_cache_k: Any, kv_cache_v: Any) -> dict[str, Any]:
+def prefill(
+    tokens: Tensor, input_pos: Tensor, mask: Tensor, kv_cache_k: Tensor, kv_cache_v: Tensor
+) -> dict[str, Tensor]:
     x = tf.gather(EMBEDDINGS, tokens)[None]
     keys = dynamic_update_slice(kv_cache_k, x @ KEY, [0, 0, input_pos[0], 0])
     values = dynamic_update_slice(kv_cache_v, tf.transpose(x @ VALUE, [0, 1, 3, 2]), [0, 0, 0, input_pos[0]])
     return {"kv_cache_k": keys, "kv_cache_v": values}
 
 
-def decode(tokens: Any, input_pos: Any, mask: Any, kv_cache_k: Any, kv_cache_v: Any) -> dict[str, Any]:
+def decode(
+    tokens: Tensor, input_pos: Tensor, mask: Tensor, kv_cache_k: Tensor, kv_cache_v: Tensor
+) -> dict[str, Tensor]:
     caches = prefill(tokens, input_pos, mask, kv_cache_k, kv_cache_v)
     x = tf.gather(EMBEDDINGS, tokens)[None]
     attention = tf.nn.softmax(tf.matmul(x @ QUERY, caches["kv_cache_k"], transpose_b=True) + mask)
