@@ -2,7 +2,7 @@
 
 use super::lifetimes::Life;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Pairs of buffers that are alive together, beyond a few for each buffer. With more, only a sweep is quick enough.
 const MOST_PAIRS: usize = 1 << 20;
@@ -23,9 +23,48 @@ pub fn allocate(lives: &[Life], floor: usize) -> Vec<usize> {
     // A chain of layers fits its peak exactly if its buffers take turns at the two ends.
     let ceiling = floor + busiest(lives).bytes + ALIGNMENT_ROOM;
     let attempts = [(LARGEST, None), (MOST_BYTES_BY_STEPS, None), (EARLIEST, None), (EARLIEST, Some(ceiling))];
-    let placements = attempts.map(|(priority, ceiling)| first_fit(lives, &contemporaries, floor, priority, ceiling));
+    let mut placements = Vec::new();
+    for overwriters in overwriters(lives) {
+        for (priority, ceiling) in attempts {
+            let order = order(lives, priority, &overwriters);
+            placements.push(first_fit(lives, &contemporaries, floor, &order, ceiling));
+        }
+    }
     let top = |offsets: &Vec<usize>| lives.iter().zip(offsets).map(|(life, offset)| offset + life.bytes).max();
     placements.into_iter().min_by_key(top).unwrap_or_default()
+}
+
+/// For each buffer, the one to put below it. Each such pair pushes all earlier ones up, so there are several choices:
+/// none, the pairs that the peak needs, and then more and more of those that come near it.
+fn overwriters(lives: &[Life]) -> Vec<BTreeMap<usize, usize>> {
+    let totals = totals(lives);
+    let peak = busiest(lives).bytes;
+    let pairs_above = |bytes: usize| {
+        let pair = |(result, life): (usize, &Life)| {
+            let overlap = life.overlap?;
+            let mut together = totals.range(life.first..=lives[overlap.index].last.max(life.first));
+            together.any(|(_, total)| total + overlap.shared_bytes > bytes).then_some((overlap.index, result))
+        };
+        BTreeMap::from_iter(lives.iter().enumerate().filter_map(pair))
+    };
+    let mut choices = Vec::from([usize::MAX, peak + peak / 8, peak, peak - peak / 8].map(pairs_above));
+    choices.dedup();
+    choices
+}
+
+/// By priority, but each buffer after its overwriter.
+fn order(lives: &[Life], priority: Priority, overwriters: &BTreeMap<usize, usize>) -> Vec<usize> {
+    let mut by_priority = Vec::from_iter((0..lives.len()).filter(|&index| lives[index].bytes > 0));
+    by_priority.sort_by_key(|&index| Reverse(priority(&lives[index])));
+    let mut is_listed = vec![false; lives.len()];
+    let mut order = Vec::new();
+    for index in by_priority {
+        let start = order.len();
+        let family = std::iter::successors(Some(index), |index| overwriters.get(index).copied());
+        order.extend(family.take_while(|&index| !std::mem::replace(&mut is_listed[index], true)));
+        order[start..].reverse();
+    }
+    order
 }
 
 /// For each buffer, the others that are alive at some time with it.
@@ -78,15 +117,16 @@ fn first_fit(
     lives: &[Life],
     contemporaries: &[Vec<usize>],
     floor: usize,
-    priority: Priority,
+    order: &[usize],
     ceiling: Option<usize>,
 ) -> Vec<usize> {
-    let mut order = Vec::from_iter((0..lives.len()).filter(|&index| lives[index].bytes > 0));
-    order.sort_by_key(|&index| Reverse(priority(&lives[index])));
     let mut offsets = vec![None; lives.len()];
-    for index in order {
+    for &index in order {
         let life = lives[index];
-        let range = |&other: &usize| offsets[other].map(|offset| (offset, offset + lives[other].bytes));
+        let range = |&other: &usize| {
+            let offset: usize = offsets[other]?;
+            Some((offset + life.bytes - clearance(lives, index, other), offset + clearance(lives, other, index)))
+        };
         let mut taken = Vec::from_iter(contemporaries[index].iter().filter_map(range));
         taken.sort_unstable();
         let bottom = floor.next_multiple_of(life.alignment);
@@ -102,6 +142,11 @@ fn first_fit(
         offsets[index] = highest.filter(|&highest| offset > bottom && highest >= top).or(Some(offset));
     }
     offsets.into_iter().map(Option::unwrap_or_default).collect()
+}
+
+/// How far above the start of the buffer at `lower` the one at `upper` may start.
+fn clearance(lives: &[Life], lower: usize, upper: usize) -> usize {
+    lives[lower].overlap.filter(|overlap| overlap.index == upper).map_or(lives[lower].bytes, |overlap| overlap.lead)
 }
 
 /// The birth or the death of the buffer at `index`, just before `step`.
@@ -131,9 +176,26 @@ pub struct Peak {
 }
 
 pub fn busiest(lives: &[Life]) -> Peak {
-    let totals = events(lives).into_iter().scan(0, |bytes, Event { step, is_birth, index }| {
-        *bytes = if is_birth { *bytes + lives[index].bytes } else { *bytes - lives[index].bytes };
-        Some(Peak { bytes: *bytes, step })
-    });
-    totals.max().unwrap_or_default()
+    totals(lives).into_iter().map(|(step, bytes)| Peak { bytes, step }).max().unwrap_or_default()
+}
+
+/// The bytes that are alive from each step on at which they change. Those that two buffers can share count once.
+fn totals(lives: &[Life]) -> BTreeMap<usize, usize> {
+    let mut changes = BTreeMap::<usize, isize>::new();
+    let mut add = |first: usize, last: usize, bytes: isize| {
+        *changes.entry(first).or_default() += bytes;
+        *changes.entry(last + 1).or_default() -= bytes;
+    };
+    for life in lives {
+        add(life.first, life.last, life.bytes as isize);
+        if let Some(overlap) = life.overlap.filter(|overlap| life.first <= lives[overlap.index].last) {
+            add(life.first, lives[overlap.index].last, -(overlap.shared_bytes as isize));
+        }
+    }
+    let mut total = 0;
+    let total_from = |(step, change): (usize, isize)| {
+        total += change;
+        (step, total as usize)
+    };
+    changes.into_iter().map(total_from).collect()
 }

@@ -1,6 +1,7 @@
 //! From which step to which each buffer must keep its contents.
 
 use super::Plan;
+use super::overlap::Overlap;
 use crate::ir::{Buffer, BufferId, Function, Kind, Node, Purpose, Storage, View};
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ pub struct Life {
     /// Among the steps of its function.
     pub first: usize,
     pub last: usize,
+    pub overlap: Option<Overlap>,
 }
 
 /// Odd times are steps. Inputs arrive, conditions are tested and outputs leave at the even times around them.
@@ -104,6 +106,7 @@ impl Plan {
                 alignment: self.machine.alignment(bytes),
                 first: step(span.first),
                 last: step(span.last),
+                overlap: None,
             }
         };
         let is_temporary = |(id, _): &(BufferId, Span)| !self.buffer(*id).is_constant() && !self.buffer(*id).is_state();

@@ -2,6 +2,7 @@
 
 mod arena;
 mod lifetimes;
+pub mod overlap;
 mod peak;
 mod verify;
 mod weights;
@@ -86,7 +87,8 @@ impl Plan {
 
     fn place_function(&mut self, index: usize, max_ram: Option<usize>) -> Result<()> {
         let function = &self.program.functions[index];
-        let lives = self.lifetimes(function);
+        let mut lives = self.lifetimes(function);
+        self.find_overlaps(function, &mut lives);
         for (life, offset) in lives.iter().zip(arena::allocate(&lives, self.state_bytes)) {
             self.offsets.insert(life.buffer, offset);
             self.arena_bytes = self.arena_bytes.max(offset + life.bytes);

@@ -3,7 +3,7 @@
 use super::Setting;
 use crate::ir::Number;
 use crate::ir::interpreter::{Failed, Interpreter};
-use crate::plan::Plan;
+use crate::plan::{Life, Plan};
 use crate::target::Target;
 use crate::{ops, pipeline, tflite};
 use std::ops::Range;
@@ -11,6 +11,9 @@ use test_models::random::{Size, case};
 
 /// The error allowed in a float output, as a share of its largest value.
 const TOLERANCE: f64 = 1e-4;
+
+/// Added to the listing of a plan in which a result lies over what it is computed from.
+const OVERWRITES: &str = "a result overwrites an input";
 
 type Outputs = Vec<Vec<Number>>;
 
@@ -54,7 +57,12 @@ fn check(setting: Setting, seed: u64) -> String {
     }
     let plan = Plan::new(program, setting.machine(), None).unwrap();
     compare("plan", Interpreter::of_plan(&plan), &listing, &format!("{:?}", plan.lives));
-    listing
+    listing + if plan.lives.iter().any(|lives| overwrites_an_input(&plan, lives)) { OVERWRITES } else { "" }
+}
+
+fn overwrites_an_input(plan: &Plan, lives: &[Life]) -> bool {
+    let places = |life: &Life| Some([life, &lives[life.overlap?.index]].map(|life| plan.place(life.buffer)));
+    lives.iter().filter_map(places).any(|[result, input]| result.start < input.end && input.start < result.end)
 }
 
 /// The graphs must come to use each of `features`. `STAGE_SEEDS=FIRST..END` tries others.
@@ -86,7 +94,7 @@ fn on_an_application_core() {
 
 #[test]
 fn with_line_buffers() {
-    check_all(Setting::Frugal(Target::CortexDsp), 50..60, &["by Dsp", "Slide", ": when "]);
+    check_all(Setting::Frugal(Target::CortexDsp), 50..60, &["by Dsp", "Slide", ": when ", OVERWRITES]);
     check_all(Setting::Frugal(Target::Helium), 76..80, &["by Helium"]);
 }
 

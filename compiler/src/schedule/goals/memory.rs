@@ -2,10 +2,13 @@
 
 use super::{Candidate, Costs, cheapest_cover, for_each_chain, keep_chosen, ring_bytes};
 use crate::passes::graph::Graph;
+use crate::ir::BufferId;
+use crate::plan::overlap::{Sweep, Sweeps, sharing};
+use crate::schedule::chain::Chain;
 use crate::schedule::strips::{Grain, Strips};
 
 /// A strip of several lines costs less time, and more memory.
-const SCALES: [usize; 3] = [1, 2, 3];
+const SCALES: [usize; 5] = [1, 2, 3, 4, 6];
 /// The code that runs one more step of a loop. Flash is plentiful beside RAM, but not free.
 const STEP_CODE_BYTES: usize = 64;
 /// A chain is not searched from where less than this share of the peak is alive.
@@ -28,7 +31,7 @@ pub fn choose(graph: &mut Graph, costs: &mut Costs) -> Vec<Candidate> {
             for scale in SCALES.into_iter().filter(|&scale| chain.stages.len() > 1 && 2 * scale <= chain.rounds()) {
                 let strips = Strips::new(graph, chain, Grain { scale, by_line: true, slack: 0 });
                 let (whole_bytes, ring_bytes) = ring_bytes(graph, &strips);
-                let own_peak = memory.alive_during(chain.nodes()) - whole_bytes + ring_bytes;
+                let own_peak = memory.alive_during(chain.nodes()) - whole_bytes + ring_bytes - shared_bytes(graph, chain, &strips);
                 least_ring_bytes = if scale == 1 { ring_bytes } else { least_ring_bytes };
                 if own_peak + (strips.runs.len() + strips.rings.len()) * STEP_CODE_BYTES >= peak {
                     break;
@@ -61,6 +64,46 @@ pub fn choose(graph: &mut Graph, costs: &mut Costs) -> Vec<Candidate> {
     let lowest = limits.get(limits.partition_point(|&limit| within(limit).is_none()));
     let chosen = lowest.and_then(|&limit| within(limit)).unwrap_or_default();
     keep_chosen(graph, candidates, &chosen, "they would not lower the peak of memory, or take too long for it")
+}
+
+/// The most that a chain's result can share with an input that the chain consumes.
+fn shared_bytes(graph: &Graph, chain: &Chain, strips: &Strips) -> usize {
+    let end = chain.nodes().end;
+    let is_result = |buffer: BufferId| {
+        let is_new = graph.users(buffer).all().take_while(|&user| user < end).all(|user| chain.contains(user));
+        is_new && !graph.is_input(buffer) && !graph.is_mutable(buffer)
+    };
+    let is_consumed = |buffer: BufferId| {
+        let is_temporary = graph.is_local(buffer) || graph.is_input(buffer);
+        is_temporary && graph.users(buffer).readers.last() < Some(&end) && chain.flow(buffer).is_none()
+    };
+    let [mut results, mut inputs] = [Sweeps::new(), Sweeps::new()];
+    for run in &strips.runs {
+        graph.node(run.index).into_iter().for_each(|node| {
+            node.visit(&mut |view, usage| {
+                let is_swept = !usage.indexed && view.strides.get(run.axis).is_some_and(|&stride| stride > 0);
+                let sweeps = match view.buffer {
+                    buffer if graph.buffer(buffer).is_constant() || strips.rings.contains_key(&buffer) => return,
+                    buffer if is_result(buffer) => &mut results,
+                    buffer if is_consumed(buffer) => &mut inputs,
+                    _ => return,
+                };
+                let size = view.dtype.size() as isize;
+                let (bytes, advance) = match is_swept.then(|| run.reach(view, usage.writes)) {
+                    Some(reach) => (reach.span.start * size..reach.span.end * size, reach.advance * size),
+                    None => (0..graph.buffer(view.buffer).bytes as isize, 0),
+                };
+                let sweep = Sweep { first: run.first, period: run.period, count: run.count, step: run.index, bytes, advance };
+                sweeps.entry(view.buffer).or_default().push(sweep);
+            })
+        });
+    }
+    let pairs = results.iter().flat_map(|result| inputs.iter().map(move |input| [result, input]));
+    let shared = |pair: [(&BufferId, &Vec<Sweep>); 2]| {
+        let [result, input] = pair.map(|(&buffer, sweeps)| (&sweeps[..], graph.buffer(buffer).bytes));
+        sharing(result, input)
+    };
+    pairs.filter_map(shared).map(|(_, shared_bytes)| shared_bytes).max().unwrap_or(0)
 }
 
 /// The bytes that are alive over a function's nodes.

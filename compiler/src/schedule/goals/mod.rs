@@ -16,6 +16,8 @@ use std::collections::HashMap;
 const CALL_INSTRUCTIONS: f32 = 40.0;
 /// To load and store one vector, with its share of a loop.
 const COPY_INSTRUCTIONS: f32 = 2.5;
+/// A microcontroller loads and stores so many words at once.
+const COPIED_WORDS: usize = 3;
 
 const NOTE: &str = "no strips through";
 
@@ -65,8 +67,8 @@ impl<'a> Costs<'a> {
         }
         for (&buffer, ring) in &strips.rings {
             let slides = ring.slides(LoopId(0)).map_or(0, |beat| beat.count);
-            let vectors =
-                (slides * ring.kept * element_bytes(graph, buffer)).div_ceil(size_of::<i32>() * self.machine.lanes());
+            let words = if self.machine.is_microcontroller() { COPIED_WORDS } else { self.machine.lanes() };
+            let vectors = (slides * ring.kept * element_bytes(graph, buffer)).div_ceil(size_of::<i32>() * words);
             whole += (vectors as f32 * COPY_INSTRUCTIONS + slides as f32 * CALL_INSTRUCTIONS)
                 / self.machine.sets[0].loads_per_cycle;
         }
