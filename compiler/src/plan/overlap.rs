@@ -72,7 +72,8 @@ impl Plan {
         let indices = BTreeMap::from_iter(lives.iter().enumerate().map(|(index, life)| (life.buffer, index)));
         for node in function.body.iter().filter(|node| is_in_strips(node)) {
             let swept = |writes: bool| {
-                let uses = node.uses().into_iter().filter(|(view, usage)| usage.writes == writes && !view.moves.is_empty());
+                let uses =
+                    node.uses().into_iter().filter(|(view, usage)| usage.writes == writes && !view.moves.is_empty());
                 BTreeSet::from_iter(uses.filter_map(|(view, _)| indices.get(&view.buffer).copied()))
             };
             let [results, inputs] = [true, false].map(swept);
@@ -82,7 +83,8 @@ impl Plan {
                 let (lead, shared_bytes) = sharing(operand(result), operand(index))?;
                 Some((result, Overlap { index, lead, shared_bytes }))
             };
-            let pairs = results.iter().flat_map(|&result| inputs.difference(&results).map(move |&input| (result, input)));
+            let pairs =
+                results.iter().flat_map(|&result| inputs.difference(&results).map(move |&input| (result, input)));
             let overlaps = pairs.filter_map(|(result, input)| overlap(result, input));
             if let Some((result, overlap)) = overlaps.max_by_key(|(_, overlap)| overlap.shared_bytes) {
                 lives[result].overlap = Some(overlap);
@@ -157,7 +159,8 @@ mod tests {
         for_each_index(&[2, 3, 3, 3, 3, 3, 3, 3, 3], |choices| {
             let [writer, reader] = [sweep(choices[0], &choices[1..5]), sweep(1 - choices[0], &choices[5..])];
             let when = |sweep: &Sweep, time: isize| (sweep.first + time * sweep.period as isize, sweep.step);
-            let times = (0..writer.count as isize).flat_map(|own| (0..reader.count as isize).map(move |later| (own, later)));
+            let times =
+                (0..writer.count as isize).flat_map(|own| (0..reader.count as isize).map(move |later| (own, later)));
             let leads = times
                 .filter(|&(own, later)| when(&writer, own) < when(&reader, later))
                 .map(|(own, later)| 9 + own * writer.advance - 2 - later * reader.advance);

@@ -29,7 +29,8 @@ impl Ring {
     pub fn new(users: &[(&Run, &Reach)], round_passes: usize, round_len: usize, slack: usize) -> Self {
         let best = |lap_passes: usize| {
             let shift = lap_passes * round_len / round_passes;
-            let rings = (0..round_passes.min(lap_passes)).map(|phase| Self::with_laps(users, lap_passes, shift, phase as isize));
+            let rings = (0..round_passes.min(lap_passes))
+                .map(|phase| Self::with_laps(users, lap_passes, shift, phase as isize));
             rings.min_by_key(|ring| (ring.len, ring.kept)).expect("a lap has a pass")
         };
         let one_round = best(round_passes);
@@ -37,7 +38,9 @@ impl Ring {
         let period = users[0].0.period;
         let is_in_step = users.iter().all(|(run, _)| run.period == period);
         match (slack * one_round.kept).div_ceil(round_len) {
-            _ if one_round.kept == 0 && is_in_step => Some(best(period)).filter(|ring| ring.kept == 0).unwrap_or(one_round),
+            _ if one_round.kept == 0 && is_in_step => {
+                Some(best(period)).filter(|ring| ring.kept == 0).unwrap_or(one_round)
+            }
             0 | 1 => one_round,
             rounds => best(rounds * round_passes),
         }

@@ -56,14 +56,11 @@ const MPS3: Board = Board {
     ..MPS2
 };
 
-const MICROBIT: Board = Board {
-    name: "microbit",
-    flash: Region { origin: 0, bytes: 256 << 10 },
-    ram: Region { origin: 0x2000_0000, bytes: 16 << 10 },
-    // TIMER0, with 32 bits and no prescaler.
-    start_clock: "for (offset, value) in [(0x508, 3), (0x510, 0), (0, 1)] { register(0x4000_8000 + offset).write_volatile(value) }",
-    ticks: "register(0x4000_8040).write_volatile(1); register(0x4000_8540).read_volatile()",
-    megahertz: Some(16),
+/// QEMU's only Cortex-M0 has 16 KiB of RAM. A Cortex-M3 runs the same code.
+const MPS2_AS_M0: Board = Board {
+    name: "mps2-an385",
+    // The clock always runs. This sets `UNALIGN_TRP`, so that an unaligned access faults as on an M0.
+    start_clock: "register(0xe000_ed14).write_volatile(0x208)",
     ..MPS2
 };
 
@@ -128,7 +125,7 @@ impl Machine {
         Ok(match triple {
             "thumbv7em-none-eabihf" | "thumbv7em-none-eabi" | "thumbv7m-none-eabi" => Self::Board(MPS2),
             "thumbv8m.main-none-eabihf" | "thumbv8m.main-none-eabi" => Self::Board(MPS3),
-            "thumbv6m-none-eabi" => Self::Board(MICROBIT),
+            "thumbv6m-none-eabi" => Self::Board(MPS2_AS_M0),
             "riscv32imac-unknown-none-elf" | "riscv32imc-unknown-none-elf" => Self::Board(VIRT),
             "aarch64-unknown-linux-gnu" => Self::Linux,
             "aarch64-unknown-none-softfloat" => Self::Freestanding("qemu-aarch64"),

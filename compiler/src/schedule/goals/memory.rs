@@ -1,8 +1,8 @@
 //! Strips that lower the peak of a microcontroller's memory, for a little time and code.
 
 use super::{Candidate, Costs, cheapest_cover, for_each_chain, keep_chosen, ring_bytes};
-use crate::passes::graph::Graph;
 use crate::ir::BufferId;
+use crate::passes::graph::Graph;
 use crate::plan::overlap::{Sweep, Sweeps, sharing};
 use crate::schedule::chain::Chain;
 use crate::schedule::strips::{Grain, Strips};
@@ -31,7 +31,8 @@ pub fn choose(graph: &mut Graph, costs: &mut Costs) -> Vec<Candidate> {
             for scale in SCALES.into_iter().filter(|&scale| chain.stages.len() > 1 && 2 * scale <= chain.rounds()) {
                 let strips = Strips::new(graph, chain, Grain { scale, by_line: true, slack: 0 });
                 let (whole_bytes, ring_bytes) = ring_bytes(graph, &strips);
-                let own_peak = memory.alive_during(chain.nodes()) - whole_bytes + ring_bytes - shared_bytes(graph, chain, &strips);
+                let own_peak =
+                    memory.alive_during(chain.nodes()) - whole_bytes + ring_bytes - shared_bytes(graph, chain, &strips);
                 least_ring_bytes = if scale == 1 { ring_bytes } else { least_ring_bytes };
                 if own_peak + (strips.runs.len() + strips.rings.len()) * STEP_CODE_BYTES >= peak {
                     break;
@@ -93,7 +94,8 @@ fn shared_bytes(graph: &Graph, chain: &Chain, strips: &Strips) -> usize {
                     Some(reach) => (reach.span.start * size..reach.span.end * size, reach.advance * size),
                     None => (0..graph.buffer(view.buffer).bytes as isize, 0),
                 };
-                let sweep = Sweep { first: run.first, period: run.period, count: run.count, step: run.index, bytes, advance };
+                let sweep =
+                    Sweep { first: run.first, period: run.period, count: run.count, step: run.index, bytes, advance };
                 sweeps.entry(view.buffer).or_default().push(sweep);
             })
         });
