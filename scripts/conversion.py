@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-Mode = Literal["f32", "int8", "uint8", "16x8", "hybrid", "f16"]
+Mode = Literal["f32", "int8", "uint8", "16x8", "hybrid", "f16", "flex"]
 
 
 def convert(
@@ -20,7 +20,9 @@ def convert(
     module = tf.Module()
     module.weights = list(traced.variables)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], module)
-    if mode != "f32":
+    if mode == "flex":
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
+    elif mode != "f32":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if mode == "f16":
         converter.target_spec.supported_types = [tf.float16]

@@ -7,10 +7,11 @@ Needs ai-edge-litert.
 
 import sys
 
+import numpy as np
 from ai_edge_litert.interpreter import OpResolverType
 
 from answer import answer
-from sweep_bundle import Tensor, options
+from sweep_bundle import Tensor, integers, options
 from written_model import Model, constant, custom, floats
 
 
@@ -31,9 +32,26 @@ def hadamard(model: Model) -> None:
         model.add("aeq.hadamard_rotation", [model.normal(*shape)], floats(*shape), settings)
 
 
+def mfcc(model: Model) -> None:
+    sound = model.normal(700, 2)
+    spectra = []
+    for size, stride, squared in [(200, 90, True), (64, 64, False), (3, 300, True)]:
+        shape = (2, (700 - size) // stride + 1, (1 << (size - 1).bit_length()) // 2 + 1)
+        settings = custom(window_size=size, stride=stride, magnitude_squared=squared)
+        spectra.append(model.add("AudioSpectrogram", [sound], floats(*shape), settings))
+    model.show(spectra[0])
+    # The last rate leaves the upper limit out of reach.
+    for rate in (model.input("int32", np.array([16000, 8000, 4000])), integers(22050)):
+        for lower, upper, channels, count in [(20, 4000, 40, 13), (300.7, 3400, 9, 9)]:
+            limits = {"lower_frequency_limit": lower, "upper_frequency_limit": upper}
+            settings = custom(filterbank_channel_count=channels, dct_coefficient_count=count, **limits)
+            model.add("Mfcc", [spectra[0], rate], floats(2, 6, count), settings)
+
+
 # Each with the kernels that answer it. The reference ones lack some operators.
 CASES = {
     low_bits: OpResolverType.BUILTIN_REF,
+    mfcc: OpResolverType.BUILTIN_REF,
     hadamard: OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
 }
 

@@ -35,6 +35,7 @@ class Model:
         self.random = np.random.default_rng(0)
         self.writer = Writer()
         self.fed: list[Array] = []
+        self.shown: set[int] = set()
 
     def input(self, kind: str, values: Array, scales: Sequence[float] = (), zero: int = 0) -> Tensor:
         """The first axis of `values` counts calls."""
@@ -60,6 +61,10 @@ class Model:
         self.writer.add(Case(operator, list(inputs), output, options), list(more))
         return output
 
+    def show(self, tensor: Tensor) -> None:
+        """Makes a result an output, even if it is read."""
+        self.shown.add(self.writer.index(tensor))
+
     def subgraph(self, inputs: Sequence[Tensor], build: Callable[[], Sequence[Tensor]]) -> int:
         """Adds one with the operators of `build`, which gives its outputs."""
         outer = self.writer.graph
@@ -73,7 +78,7 @@ class Model:
 
     def save(self, name: str) -> Path:
         graph = self.writer.graph
-        read = {index for operator in graph.operators for index in operator.inputs}
+        read = {index for operator in graph.operators for index in operator.inputs} - self.shown
         graph.outputs = [index for operator in graph.operators for index in operator.outputs if index not in read]
         path = RECORDED / f"{name}.tflite"
         path.write_bytes(self.writer.file())

@@ -40,6 +40,8 @@ pub mod math;
 pub mod memory;
 mod quantization;
 #[doc(hidden)]
+pub mod signal;
+#[doc(hidden)]
 #[allow(unsafe_code)]
 pub mod simd;
 #[doc(hidden)]
@@ -66,7 +68,7 @@ pub mod prelude {
     pub use crate::simd::{Dsp, DspTile, Level, Scalar, Simd, dispatch};
     #[cfg(feature = "threads")]
     pub use crate::threads::{in_parallel, in_pool, next_band};
-    pub use crate::{Error, F16, Quantization, Tensor, instance};
+    pub use crate::{Error, F16, Quantization, Tensor, instance, signal};
     pub use bytemuck::cast_slice;
 }
 

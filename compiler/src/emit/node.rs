@@ -5,7 +5,7 @@ use super::scope::Scope;
 use super::spelling::{int, literal, variable};
 use crate::ir::{BufferId, Callee, Compute, Kind, Loop, Node, Number, View};
 use proc_macro2::{Literal, TokenStream};
-use quote::quote;
+use quote::{format_ident, quote};
 use tflite_aot_runtime::kernels::Detection;
 
 /// A loop works on local copies of buffers up to this size, which lets them live in registers.
@@ -90,6 +90,10 @@ fn call(scope: &mut Scope, function: &Callee, inputs: &[View], outputs: &[View])
     match function {
         Callee::TopK { k } => quote!(top_k(#k, #(#tensors),*);),
         Callee::NonMaxSuppression => quote!(non_max_suppression(#(#tensors),*);),
+        Callee::Signal { name, settings } => {
+            let name = format_ident!("{name}");
+            quote!(signal::#name([#(#settings),*], #(#tensors),*);)
+        }
         Callee::Slide { by } => quote!(slide(#by, #(#tensors),*);),
         Callee::Detect(Detection { classes, max_per_class, min_score, max_overlap }) => {
             let [min_score, max_overlap] = [min_score, max_overlap].map(|value| literal(Number::F32(*value)));

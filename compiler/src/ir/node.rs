@@ -76,6 +76,11 @@ pub enum Callee {
     },
     NonMaxSuppression,
     Detect(Detection),
+    /// A function of the runtime's `signal`.
+    Signal {
+        name: &'static str,
+        settings: Vec<u32>,
+    },
     /// Moves the elements of its output so many places towards the start.
     Slide {
         by: usize,

@@ -96,6 +96,7 @@ impl<'a> Call<'a> {
 
     pub fn input(&self, input: usize) -> Result<Tensor> {
         ensure!(!self.is_complex(input), "complex64 operands are not supported");
+        ensure!(self.declared(input)?.kind != TensorType::UInt64, "uint64 operands are not supported");
         Ok(Tensor { view: self.view(input)?, quantization: self.declared(input)?.quantization()? })
     }
 

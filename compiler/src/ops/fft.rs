@@ -25,7 +25,7 @@ impl Complex<View> {
         Ok(Self { real: change(&self.real)?, imaginary: change(&self.imaginary)? })
     }
 
-    fn read(&self, builder: &Builder) -> Complex<Expr> {
+    pub fn read(&self, builder: &Builder) -> Complex<Expr> {
         self.map(|part| builder.read(part))
     }
 }
@@ -101,7 +101,7 @@ fn transform(builder: &mut Builder, mut data: Complex<View>) -> Result<Complex<V
 }
 
 /// The first `len / 2 + 1` frequencies of real columns, from a complex transform of half the length.
-fn real_transform(builder: &mut Builder, x: &View) -> Result<Complex<View>> {
+pub fn real_transform(builder: &mut Builder, x: &View) -> Result<Complex<View>> {
     let half = x.dims[0] / 2;
     let packed = transform(builder, Complex { real: x.stride(0, 0, half, 2), imaginary: x.stride(0, 1, half, 2) })?;
     // Frequency `half` is frequency zero again.

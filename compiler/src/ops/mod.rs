@@ -1,5 +1,6 @@
 //! From the operators of a model to primitives. An operator is one row of [`table`] and one function.
 
+mod audio;
 mod call;
 mod control;
 mod custom;

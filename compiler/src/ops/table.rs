@@ -1,5 +1,6 @@
 //! Every operator that we know, and the function that lowers it.
 
+use super::audio::{channels, mfcc, spectrum, streams};
 use super::control::{self, list, variable};
 use super::elementwise::{activation, arithmetic, comparison, convert, unary};
 use super::linear::{conv, dense, transposed};
@@ -204,6 +205,7 @@ rows! {
         206 STABLEHLO_COMPOSITE up to 1 => Graph(control::composite),
     }
     custom {
+        "AudioSpectrogram" => One(mfcc::spectrogram),
         "Convolution2DTransposeBias" => One(transposed::transpose_conv_with_bias),
         "FlexPad" => One(join::pad),
         "FlexPadV2" => One(join::pad),
@@ -214,6 +216,21 @@ rows! {
         "FlexTensorListSetItem" => One(list::set_item),
         "FlexTensorListStack" => One(|_, call| call.view(0)),
         "FlexTranspose" => One(shape::transpose),
+        "Mfcc" => One(mfcc::mfcc),
+        "SignalDelay" => Graph(streams::delay),
+        "SignalEnergy" => One(spectrum::energy),
+        "SignalFftAutoScale" => Many(spectrum::auto_scale),
+        "SignalFilterBank" => One(channels::filter_bank),
+        "SignalFilterBankLog" => One(channels::log),
+        "SignalFilterBankSpectralSubtraction" => Graph(channels::spectral_subtraction),
+        "SignalFilterBankSquareRoot" => One(channels::square_root),
+        "SignalFramer" => Graph(streams::framer),
+        "SignalIrfft" => One(spectrum::irfft),
+        "SignalOverlapAdd" => Graph(streams::overlap_add),
+        "SignalPCAN" => One(channels::pcan),
+        "SignalRfft" => One(spectrum::rfft),
+        "SignalStacker" => Graph(streams::stacker),
+        "SignalWindow" => One(spectrum::window),
         "TFLite_Detection_PostProcess" => Many(detection::post_process),
         "aeq.hadamard_rotation" => One(hadamard::rotate),
     }

@@ -15,6 +15,8 @@ pub enum TensorType {
     UInt4,
     /// Four to a byte, the lowest bits first.
     Int2,
+    /// It is kept in an `i64`. Only the filter banks of audio front ends compute on it.
+    UInt64,
     Complex64,
     Resource,
     /// A TensorList.
@@ -38,7 +40,7 @@ impl TensorType {
             9 => Self::Plain(I8),
             10 => Self::Plain(F64),
             11 => Self::Unsupported("complex128"),
-            12 => Self::Unsupported("uint64"),
+            12 => Self::UInt64,
             13 => Self::Resource,
             14 => Self::Variant,
             15 => Self::Plain(U32),
@@ -132,7 +134,7 @@ impl<'a> Tensor<'a> {
             TensorType::Plain(dtype) => Ok(dtype),
             TensorType::Int4 | TensorType::Int2 => Ok(DType::I8),
             TensorType::UInt4 => Ok(DType::U8),
-            TensorType::Complex64 => Ok(DType::I64),
+            TensorType::UInt64 | TensorType::Complex64 => Ok(DType::I64),
             TensorType::Resource | TensorType::Variant => bail!("`{}` is not a plain tensor", printable(self.name)),
             TensorType::Unsupported(name) => {
                 bail!("tensor `{}` has type {name}, which is not supported", printable(self.name))

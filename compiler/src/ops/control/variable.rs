@@ -61,7 +61,7 @@ fn name(call: &Call) -> Result<Rc<VariableName>> {
 }
 
 /// Declares a variable that nothing has initialised so far, with zeros.
-fn ensure_declared(lowering: &mut Lowering, key: &VariableKey, dtype: DType, dims: &[usize]) -> Result<()> {
+pub fn ensure_declared(lowering: &mut Lowering, key: &VariableKey, dtype: DType, dims: &[usize]) -> Result<()> {
     if !lowering.variables.contains_key(key) {
         let zeros = lowering.builder.zeros(dtype, dims)?;
         lowering.declare(key.clone(), &zeros)?;

@@ -9,7 +9,7 @@ pub use signature::{Signature, listed};
 pub use survey::{Survey, survey};
 
 use super::call::{Call, Item};
-use super::control::variable::{FirstUses, VariableName};
+use super::control::variable::{FirstUses, VariableName, ensure_declared};
 use super::table::{self, Lower};
 use crate::error::{Result, printable};
 use crate::ir::{Block, Builder, DType, Expr, Origin, Program, Storage, View};
@@ -35,6 +35,8 @@ pub enum VariableKey {
     /// A subgraph, and a tensor in it.
     Tensor(usize, usize),
     Resource(std::rc::Rc<VariableName>),
+    /// The place of an operator, and its name for something that it keeps between calls.
+    Own((usize, usize), &'static str),
 }
 
 #[derive(Clone)]
@@ -129,6 +131,16 @@ impl<'a> Lowering<'a> {
         let first = Expr::int(zero).broadcast(&tensor.shape);
         let first = self.builder.map(tensor.dtype()?, &first)?;
         self.declare(key, &first)
+    }
+
+    /// Something that the current operator keeps between calls, and its value. It starts at zero.
+    pub fn own_state(&mut self, name: &'static str, dtype: DType, dims: &[usize]) -> Result<(VariableKey, View)> {
+        ensure!(self.callers.len() <= 1, "it has state, which is not supported inside a loop or a branch");
+        let key = VariableKey::Own(self.builder.origin.as_ref().map_or((0, 0), |origin| origin.place), name);
+        ensure_declared(self, &key, dtype, dims)?;
+        let value = self.variables[&key].value.clone();
+        ensure!(*value.dims == *dims, "its state changes from shape {:?} to {dims:?}", value.dims);
+        Ok((key, value))
     }
 
     /// `None` for a tensor that an operator has yet to write.
