@@ -124,7 +124,7 @@ pub trait Access: Simd {
 
     /// Folds a row into `sums` by `body(sum, start, lanes)`. A long row takes turns among the four, to hide latency.
     #[inline(always)]
-    fn accumulate<V: Copy>(self, len: usize, sums: &mut [V; 4], body: impl Fn(V, usize, usize) -> V) {
+    fn accumulate<V: Copy>(self, len: usize, sums: &mut [V; 4], mut body: impl FnMut(V, usize, usize) -> V) {
         let rounds = if len < CHAINED_LEN { 0 } else { len / (4 * Self::LANES) };
         for round in 0..rounds {
             let at = round * 4 * Self::LANES;

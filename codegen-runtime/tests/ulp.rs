@@ -12,6 +12,8 @@ enum Function {
     Sigmoid,
     GateTanh,
     GateSigmoid,
+    FractionalPowerOfTwo,
+    NormalCdf,
 }
 
 impl Function {
@@ -23,6 +25,8 @@ impl Function {
             Self::Cos => x.cos(),
             Self::Tanh | Self::GateTanh => x.tanh(),
             Self::Sigmoid | Self::GateSigmoid => 1.0 / (1.0 + (-x).exp()),
+            Self::FractionalPowerOfTwo => (-x.abs()).exp2(),
+            Self::NormalCdf => libm::erfc(-x / 2_f64.sqrt()) / 2.0,
         }
     }
 }
@@ -41,6 +45,8 @@ fn apply<S: Simd>(simd: S, function: Function, values: &mut [f32]) {
             Function::Sigmoid => simd.sigmoid(x),
             Function::GateTanh => simd.gate_tanh(x),
             Function::GateSigmoid => simd.gate_sigmoid(x),
+            Function::FractionalPowerOfTwo => simd.fractional_power_of_two(simd.negate(simd.abs(x))),
+            Function::NormalCdf => simd.normal_cdf(x),
         };
         simd.store_bytes(simd.bits(y), bytes);
     }
@@ -93,6 +99,18 @@ fn sweep(function: Function, ulps: f64, absolute: f64) {
 #[test]
 fn exp() {
     sweep(Function::Exp, 2.0, 0.0);
+}
+
+#[test]
+fn fractional_power_of_two() {
+    sweep(Function::FractionalPowerOfTwo, 3.0, f32::MIN_POSITIVE.into());
+}
+
+#[test]
+fn normal_cdf() {
+    sweep(Function::NormalCdf, 0.0, 4e-7);
+    // The tail keeps its first digits as far as -6.
+    sweep(Function::NormalCdf, 70_000.0, 1e-11);
 }
 
 #[test]

@@ -28,6 +28,8 @@ pub struct InstructionSet {
     pub pair_product: Instructions,
     /// The same with four 8-bit products in each lane.
     pub quad_product: Instructions,
+    /// Whether it can look up a vector full of bytes in a table, quicker than one by one.
+    pub looks_up_bytes: bool,
 }
 
 /// What one multiply-accumulate of a vector takes.
@@ -59,6 +61,7 @@ const AVX512: InstructionSet = InstructionSet {
     float_product: FUSED,
     pair_product: FUSED,
     quad_product: FUSED,
+    looks_up_bytes: true,
 };
 
 const AVX2: InstructionSet = InstructionSet {
@@ -76,6 +79,7 @@ const SSE2: InstructionSet = InstructionSet {
     instructions_per_cycle: 4.0,
     operations_per_cycle: 3.0,
     float_product: MULTIPLY_THEN_ADD,
+    looks_up_bytes: false,
     ..AVX2
 };
 
@@ -91,6 +95,7 @@ const NEON: InstructionSet = InstructionSet {
     float_product: FUSED,
     pair_product: Instructions { multiplies: 2.0, others: 2.0, ..FUSED },
     quad_product: FUSED,
+    looks_up_bytes: true,
 };
 
 /// An engine maps it to SSE or NEON, and keeps some registers for itself.
@@ -109,6 +114,7 @@ const SIMPLE_SCALAR: InstructionSet = InstructionSet {
     float_product: MULTIPLY_THEN_ADD,
     pair_product: Instructions { multiplies: 2.0, others: 2.0, unpacking: 2.0, ..FUSED },
     quad_product: Instructions { multiplies: 4.0, others: 4.0, unpacking: 4.0, ..FUSED },
+    looks_up_bytes: false,
 };
 
 /// An application core without vectors: a 32-bit Raspberry Pi, or a RISC-V server.

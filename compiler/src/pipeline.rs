@@ -5,7 +5,7 @@ use crate::ir::Program;
 use crate::kernels::{select, terms};
 use crate::machine::Machine;
 use crate::options::Options;
-use crate::passes::{dead_code, fuse, hoist, place, polish, tabulate};
+use crate::passes::{dead_code, fuse, hoist, place, polish, tabulate, totals};
 use crate::schedule;
 
 pub struct Stage {
@@ -33,9 +33,11 @@ const STAGES: &[Stage] = &[
     optional("fuse copies", |program, _, _| fuse::run(program, true)),
     optional("dead code again", |program, _, _| dead_code::run(program)),
     optional("tabulate", |program, _, _| tabulate::run(program)),
+    optional("lookups apart", |program, machine, _| select::lookups_apart(program, machine)),
     optional("polish", |program, _, _| polish::run(program)),
     needed("terms", |program, machine, _| terms::run(program, machine)),
     optional("straighten", |program, machine, _| select::straighten(program, machine)),
+    optional("totals", |program, machine, _| if machine.lanes() > 1 { totals::run(program) } else { Ok(()) }),
     needed("select for formulas", |program, machine, _| select::formulas(program, machine)),
     needed("strips", schedule::in_strips),
     optional("in place", |program, _, _| place::work_in_place(program)),

@@ -137,18 +137,49 @@ pub trait Float: Simd {
         self.div(self.float(1.0), self.add(self.float(1.0), framed!(self, self.exp(self.negate(x)))))
     }
 
+    /// `2^x` for an `x` that is not positive. It is zero where that would be subnormal.
+    #[inline(always)]
+    fn fractional_power_of_two(self, x: Self::F) -> Self::F {
+        let x = self.max(self.float(-EXPONENT_BIAS as f32), x);
+        let biased_rounder = self.float(ROUNDER + EXPONENT_BIAS as f32);
+        let rounded = self.add(x, biased_rounder);
+        let whole_power = self.with_bits(self.shift_left(self.bits(rounded), self.int(MANTISSA_BITS)));
+        let remainder = self.sub(x, self.sub(rounded, biased_rounder));
+        let series = [1.0, 0.693_147, 0.240_222_42, 0.055_507_336, 0.009_671_516, 0.001_326_473_5];
+        self.mul(self.polynomial(remainder, series), whole_power)
+    }
+
+    /// `c[0] + c[1] x + ...`, in the fewest operations.
+    #[inline(always)]
+    fn polynomial<const N: usize>(self, x: Self::F, c: [f32; N]) -> Self::F {
+        framed!(self, {
+            let mut sum = self.float(c[N - 1]);
+            let mut term = N - 1;
+            while term > 0 {
+                term -= 1;
+                sum = self.mul_add(sum, x, self.float(c[term]));
+            }
+            sum
+        })
+    }
+
     /// The standard normal distribution function, which GELU multiplies by.
     #[inline(always)]
     fn normal_cdf(self, x: Self::F) -> Self::F {
-        let reciprocal =
-            self.div(self.float(1.0), self.mul_add(self.abs(x), self.float(0.4 * FRAC_1_SQRT_2), self.float(1.0)));
-        let mut series =
-            self.quartic(reciprocal, [0.298_318_24, -0.184_011_76, 0.494_421_6, -0.292_037_4, 0.051_215_38]);
-        for coefficient in [0.176_963_3, 0.229_670_24, 0.225_459_95] {
-            series = self.mul_add(series, reciprocal, self.float(coefficient));
-        }
-        let density = self.exp(self.mul(self.mul(x, x), self.float(-0.5)));
-        let tail = self.mul(self.mul(series, self.mul(reciprocal, self.float(0.5))), density);
+        const TAIL_LOGARITHM: [f32; 9] = [
+            -1.0,
+            -1.151_122_8,
+            -0.459_044_55,
+            -0.052_990_507,
+            7.743_757_7e-3,
+            -6.200_619e-4,
+            -3.614_505_7e-6,
+            4.636_684e-6,
+            -2.245_434_4e-7,
+        ];
+        // From 6 on the result is one, and a tinier tail would only be slow.
+        let distance = self.abs(self.min(self.float(6.0), x));
+        let tail = self.fractional_power_of_two(self.polynomial(distance, TAIL_LOGARITHM));
         self.select(self.less(x, self.float(0.0)), tail, self.sub(self.float(1.0), tail))
     }
 

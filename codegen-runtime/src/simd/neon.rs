@@ -125,6 +125,15 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             2 => cast([vzip1q_s16(cast(a), cast(b)), vzip2q_s16(cast(a), cast(b))]),
             _ => [vzip1q_s32(a, b), vzip2q_s32(a, b)],
         };
+        lookup_bytes(table: &[u8; 256], indices: I) -> I = {
+            // A lookup in 64 entries leaves the bytes whose index is past them as they were.
+            let mut entries = vdupq_n_u8(0);
+            for (quarter, values) in table.as_chunks::<64>().0.iter().enumerate() {
+                let in_quarter = vsubq_u8(cast(indices), vdupq_n_u8(64 * quarter as u8));
+                entries = vqtbx4q_u8(entries, cast(*values), in_quarter);
+            }
+            cast(entries)
+        };
         max_u8(a: I, b: I) -> I = cast(vmaxq_u8(cast(a), cast(b)));
         multiply_pairs(a: I, b: I) -> I = {
             let a = vreinterpretq_s16_s32(a);

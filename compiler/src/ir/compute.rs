@@ -19,6 +19,14 @@ pub struct Compute {
 pub struct Store {
     pub to: Access,
     pub term: usize,
+    /// Combines the term along the node's last axis, along which `to` then does not move.
+    pub total: Option<Op>,
+}
+
+impl Store {
+    pub fn new(to: impl Into<Access>, term: usize) -> Self {
+        Self { to: to.into(), term, total: None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +53,8 @@ pub struct Product {
     pub weights: View,
     /// For 4-bit weights: an `f16` for each of the equal blocks of the window. The sum is then a float.
     pub block_scales: Option<View>,
+    /// Whether a kernel may round both factors to 16 bits.
+    pub leeway: Leeway,
     /// What the kernel adds to each activation, to suit its instructions.
     pub activation_offset: i32,
     /// The elements past the last of the activations that the kernel loads and ignores.
@@ -57,6 +67,15 @@ pub struct Product {
     pub depth: usize,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leeway {
+    None,
+    /// Both factors come from values that were already rounded to 8 bits.
+    Coarse,
+    /// The same, and the activations of each sum are probabilities, which add up to one.
+    CoarseProbabilities,
+}
+
 impl Product {
     /// The two views have equal dimensions, of which the first `rank` are not summed over.
     pub fn new(activations: View, weights: View, rank: usize) -> Self {
@@ -65,6 +84,7 @@ impl Product {
             activations,
             weights,
             block_scales: None,
+            leeway: Leeway::None,
             activation_offset: 0,
             activation_overread: 0,
             weight_overread: 0,
@@ -99,7 +119,7 @@ impl Compute {
     pub fn of_source(source: Source, to: View) -> Self {
         let formula = Formula { terms: vec![Term::Accumulator(to.dtype.lane())] };
         let dims = to.dims.clone();
-        Self { dims, source: Some(source), formula, stores: vec![Store { to: to.into(), term: 0 }], kernel: None }
+        Self { dims, source: Some(source), formula, stores: vec![Store::new(to, 0)], kernel: None }
     }
 
     pub fn len(&self) -> usize {
@@ -113,7 +133,9 @@ impl Compute {
     /// The source and the destination, if it does nothing but copy.
     pub fn as_copy(&self) -> Option<(&View, &View)> {
         match (&self.source, &self.formula.terms[..], &self.stores[..]) {
-            (None, [Term::Load(from)], [store]) if from.view.dtype == store.to.view.dtype => {
+            (None, [Term::Load(from)], [store @ Store { total: None, .. }])
+                if from.view.dtype == store.to.view.dtype =>
+            {
                 Some((from.direct()?, store.to.direct()?))
             }
             _ => None,
@@ -152,6 +174,10 @@ impl Compute {
     /// What the formula loads and stores.
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
         self.formula.loads().chain(self.stores.iter().map(|store| &store.to))
+    }
+
+    pub fn has_totals(&self) -> bool {
+        self.stores.iter().any(|store| store.total.is_some())
     }
 
     pub fn is_wide(&self) -> bool {

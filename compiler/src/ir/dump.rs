@@ -106,7 +106,10 @@ fn write_compute(f: &mut Formatter<'_>, compute: &Compute, indent: &str) -> fmt:
         None => {}
     }
     write_formula(f, &compute.formula, indent)?;
-    compute.stores.iter().try_for_each(|store| writeln!(f, "{indent}{} = %{}", store.to, store.term))
+    compute.stores.iter().try_for_each(|store| match store.total {
+        Some(op) => writeln!(f, "{indent}{} = {op:?} of %{} over the last axis", store.to, store.term),
+        None => writeln!(f, "{indent}{} = %{}", store.to, store.term),
+    })
 }
 
 fn write_formula(f: &mut Formatter<'_>, formula: &Formula, indent: &str) -> fmt::Result {

@@ -35,7 +35,13 @@ pub fn run(compute: &Compute, memory: &mut impl Memory) -> Option<()> {
         evaluate(&compute.formula, index, sum, memory, &mut values)?;
         compute.stores.iter().try_for_each(|store| {
             let at = address(&store.to, index, memory)?;
-            memory.write(&store.to.view, at, saturated(values[store.term], store.to.view.dtype))
+            let view = &store.to.view;
+            let value = match store.total {
+                Some(op) if index.last() == Some(&0) => op.evaluate(&[values[store.term], op.identity()?])?,
+                Some(op) => op.evaluate(&[values[store.term], memory.read(view, at)?])?,
+                None => values[store.term],
+            };
+            memory.write(view, at, saturated(value, view.dtype))
         })
     })
 }

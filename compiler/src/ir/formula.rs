@@ -1,4 +1,4 @@
-use super::{Few, Lane, Number, Op, Use, View};
+use super::{DType, Few, Lane, Number, Op, Use, View};
 use std::collections::HashMap;
 
 /// A place in memory for each position of a node.
@@ -128,6 +128,21 @@ impl Formula {
             Term::Apply(applied, operands) if *applied == op => Some(operands),
             _ => None,
         }
+    }
+
+    /// The lowest and the highest value of each 32-bit integer term. Other terms can be anything.
+    pub fn ranges(&self) -> Vec<(i64, i64)> {
+        let mut ranges: Vec<(i64, i64)> = Vec::new();
+        for term in &self.terms {
+            ranges.push(match term {
+                _ if term.lane() != Lane::I32 => DType::I64.range(),
+                Term::Literal(literal) => (literal.int(), literal.int()),
+                Term::Load(access) => access.view.dtype.range(),
+                Term::Apply(op, operands) => op.range(&Vec::from_iter(operands.iter().map(|&operand| ranges[operand]))),
+                _ => DType::I32.range(),
+            });
+        }
+        ranges
     }
 
     /// Whether it needs 64-bit lanes, and so runs one element at a time.

@@ -23,7 +23,7 @@ mod view;
 
 pub use buffer::{Buffer, BufferId, Storage};
 pub use builder::Builder;
-pub use compute::{Compute, Product, Reduction, Source, Store};
+pub use compute::{Compute, Leeway, Product, Reduction, Source, Store};
 pub use dtype::{DType, Lane, Number};
 pub use evaluate::position;
 pub use expr::Expr;

@@ -60,6 +60,7 @@ ops! {
     Round = round(a: F32) -> F32;
     RoundTiesEven = round_ties_even(a: F32) -> F32;
     Exp = exp(a: F32) -> F32;
+    FractionalPowerOfTwo = fractional_power_of_two(a: F32) -> F32;
     ExpMinusOne = exp_minus_one(a: F32) -> F32;
     Log = log(a: F32) -> F32;
     Tanh = tanh(a: F32) -> F32;

@@ -89,7 +89,7 @@ fn bare(compute: &Compute) -> Compute {
 fn apart(builder: &mut Builder, mut compute: Compute) -> Result<(Compute, Option<Compute>)> {
     let mut product = bare(&compute);
     let sums = builder.buffer(product.stores[0].to.view.dtype, &compute.dims)?;
-    product.stores = vec![Store { to: sums.clone().into(), term: 0 }];
+    product.stores = vec![Store::new(sums.clone(), 0)];
     compute.source = None;
     for term in compute.formula.terms.iter_mut().filter(|term| matches!(term, Term::Accumulator(_))) {
         *term = Term::Load(sums.clone().into());

@@ -3,13 +3,13 @@
 use super::common::cost;
 use super::{Job, Kernel, Offer, cheapest};
 use crate::emit::{Scope, int, literal, value};
-use crate::ir::{Compute, Lane, Op, Reduction};
+use crate::ir::{Compute, Formula, Lane, Op, Reduction};
 use crate::machine::Machine;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 /// To combine a reduction's chains and then its lanes.
-const ACROSS_LANES_INSTRUCTIONS: usize = 24;
+pub const ACROSS_LANES_INSTRUCTIONS: usize = 24;
 /// To count a pass, or to add its term to the sum.
 const PASS_INSTRUCTIONS: usize = 1;
 
@@ -92,26 +92,15 @@ impl Kernel for Loops {
 /// Statements that leave a reduction's result in `sum`. Its window is the axes of `dims` from `rank` on.
 fn reduce(scope: &Scope, reduction: &Reduction, dims: &[usize], rank: usize) -> TokenStream {
     let Reduction { op, formula, term, .. } = reduction;
-    let combine = format_ident!("{}", op.method());
     let identity = op.identity().map(|identity| Scope::splat(op.result(), &literal(identity)));
     let terms = scope.formula(formula, "u");
-    let next = match formula.operands_of(*term, Op::Mul).filter(|_| *op == Op::Add) {
-        Some(factors) => {
-            let factors = factors.iter().map(|&factor| value("u", factor));
-            quote!(simd.mul_add(#(#factors,)* sum))
-        }
-        None => {
-            let result = value("u", *term);
-            quote!(simd.#combine(#result, sum))
-        }
-    };
+    let next = next_total(formula, "u", *op, *term);
     let Some(axis) = scope.vector_axis().filter(|&axis| axis >= rank) else {
         let body = scope.nest(dims, rank..dims.len(), quote!(#terms sum = #next;));
         return quote!(let mut sum = #identity; #body);
     };
     let index = &scope.indices[axis];
     let len = int(dims[axis]);
-    let across = if op.result() == Lane::F32 { quote!(across_f32) } else { quote!(across_i32) };
     let row = quote! {
         simd.accumulate(#len, &mut sums, #[inline(always)] |sum, #index, lanes| {
             #terms
@@ -119,10 +108,30 @@ fn reduce(scope: &Scope, reduction: &Reduction, dims: &[usize], rank: usize) -> 
         });
     };
     let body = scope.nest(dims, rank..dims.len(), row);
+    let combine = format_ident!("{}", op.method());
+    let total = across_lanes(*op, quote!(sum));
     quote! {
         let mut sums = [#identity; 4];
         #body
         let sum = simd.merge_chains(#len, sums, #[inline(always)] |a, b| simd.#combine(a, b));
-        let sum = simd.#across(sum, #[inline(always)] |a, b| simd.#combine(a, b));
+        let sum = #total;
     }
+}
+
+/// The variable `sum` combined by `op` with a term of a formula, whose variables start with `prefix`.
+pub fn next_total(formula: &Formula, prefix: &str, op: Op, term: usize) -> TokenStream {
+    if let Some(factors) = formula.operands_of(term, Op::Mul).filter(|_| op == Op::Add) {
+        let factors = factors.iter().map(|&factor| value(prefix, factor));
+        return quote!(simd.mul_add(#(#factors,)* sum));
+    }
+    let combine = format_ident!("{}", op.method());
+    let result = value(prefix, term);
+    quote!(simd.#combine(#result, sum))
+}
+
+/// All lanes of `vector` combined by `op`.
+pub fn across_lanes(op: Op, vector: TokenStream) -> TokenStream {
+    let across = if op.result() == Lane::F32 { quote!(across_f32) } else { quote!(across_i32) };
+    let combine = format_ident!("{}", op.method());
+    quote!(simd.#across(#vector, #[inline(always)] |a, b| simd.#combine(a, b)))
 }

@@ -17,7 +17,7 @@ use tflite_aot_runtime::kernels as runtime;
 
 /// Without vectors, the widest tile that is tried.
 const MOST_SCALAR_COLUMNS: usize = 4;
-/// To move one weight into its panel at run time, if its neighbours along the columns lie apart.
+/// To move one lane of weights into its panel at run time, if its neighbours along the columns lie apart.
 const TRANSPOSING_CYCLES: f32 = 0.25;
 /// The share of the second-level cache for a block of activations, which all the columns pass over.
 const BLOCK_SHARE: usize = 4;
@@ -51,9 +51,9 @@ fn can_read_in_place(shape: &Shape, machine: &Machine) -> bool {
     shape.group() == 1 && has_whole_vectors && weights.strides.iter().all(|&stride| stride >= 0)
 }
 
-fn packing_cycles(shape: &Shape, machine: &Machine) -> f32 {
-    let has_whole_vectors = shape.product.weights.strides[shape.axes.columns] == 1 && shape.group() == 1;
-    let each = if has_whole_vectors { 1.0 / machine.lanes() as f32 } else { TRANSPOSING_CYCLES };
+pub fn packing_cycles(shape: &Shape, machine: &Machine) -> f32 {
+    let has_whole_vectors = shape.product.weights.strides[shape.axes.columns] == 1;
+    let each = if has_whole_vectors { 1.0 / machine.lanes() as f32 } else { TRANSPOSING_CYCLES / shape.group() as f32 };
     shape.weights().len() as f32 * each
 }
 

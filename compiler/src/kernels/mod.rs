@@ -5,12 +5,15 @@ mod along_sums;
 mod blockwise;
 mod byte_lookup;
 mod bytes;
+mod columns;
 mod depthwise;
 mod dsp;
 mod folded;
+mod halved;
 mod helium;
 mod loops;
 mod matmul;
+mod rows;
 mod transpose;
 mod widened;
 mod winograd;
@@ -40,12 +43,15 @@ const FOR_PRODUCTS: &[Offers] = &[
     folded::offers,
     widened::offers,
     winograd::offers,
+    halved::offers,
     along_sums::offers,
     dsp::offers,
     helium::offers,
 ];
 const FOR_BLOCK_PRODUCTS: &[Offers] = &[blockwise::offers];
-const FOR_FORMULAS: &[Offers] = &[loops::offers, bytes::offers, byte_lookup::offers, transpose::offers];
+const FOR_FORMULAS: &[Offers] =
+    &[loops::offers, columns::offers, bytes::offers, byte_lookup::offers, transpose::offers];
+const FOR_TOTALS: &[Offers] = &[rows::offers];
 
 /// A kernel that was chosen for a node. Its methods get that node, or any part of it that [`Kernel::cuts`] allows.
 pub trait Kernel: Debug {

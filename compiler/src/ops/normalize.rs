@@ -63,17 +63,53 @@ fn exponentials(builder: &mut Builder, differences: &Expr, scaling: LogitScaling
     Ok((exps, sums))
 }
 
+/// The two factors of a float softmax's result.
+#[derive(Clone)]
+pub struct Probabilities {
+    pub exponentials: View,
+    /// The same all along the last axis.
+    pub inverse_sums: View,
+}
+
+impl Probabilities {
+    /// The softmax of `beta` times `differences`, none of which is positive.
+    fn of(builder: &mut Builder, differences: &Expr, beta: f32, dtype: DType) -> Result<View> {
+        let exponentials = match beta >= 0.0 {
+            true => (differences * (beta * std::f32::consts::LOG2_E)).then(Op::FractionalPowerOfTwo),
+            false => (differences * beta).then(Op::Exp),
+        };
+        let exponentials = builder.map(DType::F32, &exponentials)?;
+        let sums = of_rows(builder, Op::ADD, &builder.read(&exponentials))?;
+        let inverse_sums = builder.map(DType::F32, &(Expr::float(1.0) / sums))?;
+        let result = builder.map(dtype, &(builder.read(&exponentials) * builder.read(&inverse_sums)))?;
+        let factors = Self { exponentials, inverse_sums: inverse_sums.spread(&result.dims) };
+        builder.remember(result.buffer, (result.clone(), factors));
+        Ok(result)
+    }
+
+    /// The factors of `view`, if its rows are whole rows of a softmax's result.
+    pub fn behind(builder: &mut Builder, view: &View) -> Option<Self> {
+        let (result, factors): (View, Self) = builder.recall(&view.buffer)?;
+        let has_whole_rows = view.axes().next_back() == result.axes().next_back();
+        if !has_whole_rows || !result.is_dense() || result.len() == 0 {
+            return None;
+        }
+        let inverse_sums = view.translate(&result, &factors.inverse_sums)?;
+        let exponentials = view.translate(&result, &factors.exponentials)?;
+        (inverse_sums.strides.last() == Some(&0)).then_some(Self { exponentials, inverse_sums })
+    }
+}
+
 pub fn softmax(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.input(0)?;
     let options::Softmax { beta } = call.options()?;
     let dtype = call.output_dtype()?;
     ensure!(x.dtype.is_float() == dtype.is_float(), "it is not supported from {} to {dtype}", x.dtype);
     let differences = below_max(builder, &x)?;
-    let result = if x.dtype.is_float() {
-        let exps = builder.keep(&(differences * beta).then(Op::Exp))?;
-        let sum = of_rows(builder, Op::ADD, &exps)?;
-        exps * builder.keep(&(Expr::float(1.0) / sum))?
-    } else if x.dtype == DType::I16 {
+    if x.dtype.is_float() {
+        return Probabilities::of(builder, &differences, beta, dtype);
+    }
+    let result = if x.dtype == DType::I16 {
         softmax_i16(builder, &x, &differences, beta)?
     } else {
         softmax_of_bytes(builder, &differences, logit_scaling(&x, beta)?, dtype)?

@@ -6,6 +6,9 @@ use super::quantized::{Affine, Multiplier};
 use super::recurrent::scan;
 use std::slice::from_ref;
 
+/// So many running sums fill vectors, once their terms lie side by side.
+const FEWEST_TRANSPOSED_SUMS: usize = 8;
+
 struct Reduction {
     x: Tensor,
     axes: Vec<usize>,
@@ -140,7 +143,10 @@ pub fn cumsum(builder: &mut Builder, call: &Call) -> Result<View> {
     ensure!(!x.is_quantized(), "quantised operands are not supported");
     let axis = axis_of(call.int(builder, 1)?, x.rank())?;
     let directed = |view: &View| if options.reverse { view.reverse(0) } else { view.clone() };
-    let terms = directed(&x.move_axis(axis, 0));
+    let mut terms = directed(&x.move_axis(axis, 0));
+    if terms.strides[0].abs() == 1 && terms.axes_from(1).len() >= FEWEST_TRANSPOSED_SUMS {
+        terms = directed(&builder.row_major(&x.move_axis(axis, 0))?);
+    }
     let zero = builder.map(x.dtype, &Expr::int(0).broadcast(&terms.dims[1..]))?;
     let add = |builder: &mut Builder, term: &[View], sum: &[View]| {
         Ok(vec![builder.map(x.dtype, &(builder.read(&sum[0]) + builder.read(&term[0])))?])

@@ -1,6 +1,6 @@
-//! A recurrent loop waits for its gates, so they get quicker forms of the sigmoid and tanh.
+//! Gates, as in recurrent cells and in SiLU, get quicker forms of the sigmoid and tanh.
 //!
-//! Those are a few bits less exact. That is harmless in a cell's own form, where a gate scales a value and nothing else.
+//! Those are a few bits less exact. That is harmless where a gate scales a value and nothing else.
 
 use crate::ir::{Formula, Number, Op, Term};
 

@@ -9,6 +9,7 @@ pub mod hoist;
 pub mod place;
 pub mod polish;
 pub mod tabulate;
+pub mod totals;
 
 /// What a pass could do, or else why it could not, in words for the listing.
 pub type Attempt<T> = Result<T, &'static str>;

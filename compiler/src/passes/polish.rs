@@ -1,30 +1,20 @@
 //! Last changes within single nodes: cheaper operations, and fewer, longer loops.
 
 use crate::error::Result;
-use crate::ir::{Access, Block, Compute, DType, Formula, Kind, Number, Op, Program, Reduction, Source, Term, coalesce};
+use crate::ir::{Access, Compute, DType, Formula, Number, Op, Program, Reduction, Source, Term, coalesce};
 
 pub fn run(program: &mut Program) -> Result<()> {
-    program.functions.iter_mut().for_each(|function| polish(&mut function.body, false));
-    Ok(())
-}
-
-fn polish(block: &mut Block, in_loop: bool) {
-    for node in block {
-        let is_loop = matches!(node.kind, Kind::Repeat { .. } | Kind::While { .. });
-        node.blocks_mut().into_iter().for_each(|inner| polish(inner, in_loop || is_loop));
-        if let Kind::Compute(compute) = &mut node.kind {
-            if in_loop {
-                let stored = Vec::from_iter(compute.stores.iter().map(|store| store.term));
-                super::gates::shorten(&mut compute.formula, &stored);
-            }
-            compute.change_formulas(|formula, results| {
-                fuse_multiply_adds(formula, &Vec::from_iter(results.into_iter().map(|result| *result)));
-            });
-            leave_saturation_to_stores(compute);
-            compute.tidy();
-            order_loops(compute);
-        }
-    }
+    program.edit_computes(|_, compute| {
+        let stored = Vec::from_iter(compute.stores.iter().map(|store| store.term));
+        super::gates::shorten(&mut compute.formula, &stored);
+        compute.change_formulas(|formula, results| {
+            fuse_multiply_adds(formula, &Vec::from_iter(results.into_iter().map(|result| *result)));
+        });
+        leave_saturation_to_stores(compute);
+        compute.tidy();
+        order_loops(compute);
+        Ok(())
+    })
 }
 
 fn fuse_multiply_adds(formula: &mut Formula, results: &[usize]) {

@@ -54,17 +54,8 @@ fn tabulate(builder: &mut Builder, compute: &mut Compute) -> Result<()> {
 }
 
 fn dependences(formula: &Formula) -> Vec<Option<Dependence>> {
-    let mut ranges: Vec<(i64, i64)> = Vec::new();
     let mut dependences: Vec<Option<Dependence>> = Vec::new();
-    for (number, term) in formula.terms.iter().enumerate() {
-        let (lowest, highest) = match term {
-            _ if term.lane() != Lane::I32 => DType::I64.range(),
-            Term::Literal(literal) => (literal.int(), literal.int()),
-            Term::Load(access) => access.view.dtype.range(),
-            Term::Apply(op, operands) => op.range(&Vec::from_iter(operands.iter().map(|&operand| ranges[operand]))),
-            _ => DType::I32.range(),
-        };
-        ranges.push((lowest, highest));
+    for (number, (term, (lowest, highest))) in formula.terms.iter().zip(formula.ranges()).enumerate() {
         let varying = term.operands().iter().filter(|&&operand| !matches!(formula.terms[operand], Term::Literal(_)));
         let joined = |first: Option<Dependence>, second: Option<Dependence>| {
             let (first, second) = first.zip(second).filter(|(first, second)| first.byte == second.byte)?;

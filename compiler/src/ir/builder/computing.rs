@@ -17,7 +17,7 @@ impl Builder {
         let mut formula = Formula::default();
         value.dims()?;
         let term = value.stored_as(to.view.dtype).flatten(&dims, &mut formula)?;
-        let mut compute = Compute { dims, source: None, formula, stores: vec![Store { to, term }], kernel: None };
+        let mut compute = Compute { dims, source: None, formula, stores: vec![Store::new(to, term)], kernel: None };
         compute.tidy();
         Ok(compute)
     }
@@ -151,17 +151,12 @@ impl Builder {
 
     /// The sum of `activations * weights` over all axes after the first `rank`. The two have equal dimensions.
     pub fn product(&mut self, activations: View, weights: View, rank: usize) -> Result<View> {
-        self.product_in_blocks(activations, weights, None, rank)
+        self.sums_of(Product::new(activations, weights, rank), rank)
     }
 
-    /// The same with [`Product::block_scales`].
-    pub fn product_in_blocks(
-        &mut self,
-        activations: View,
-        weights: View,
-        scales: Option<View>,
-        rank: usize,
-    ) -> Result<View> {
+    /// The same for any kind of product.
+    pub fn sums_of(&mut self, product: Product, rank: usize) -> Result<View> {
+        let Product { activations, weights, block_scales: scales, leeway, .. } = product;
         within_limit(&activations.dims)?;
         let dtype = if activations.dtype.is_float() || scales.is_some() { DType::F32 } else { DType::I32 };
         if activations.len() == 0 {
@@ -172,7 +167,8 @@ impl Builder {
         for (start, piece) in self.pieces(&weights, axis)? {
             let [activations, sums] = [&activations, &sums].map(|view| view.slice(axis, start, piece.dims[axis]));
             let block_scales = scales.as_ref().map(|scales| scales.slice(axis, start, piece.dims[axis]));
-            let source = Source::Product(Box::new(Product { block_scales, ..Product::new(activations, piece, rank) }));
+            let source =
+                Source::Product(Box::new(Product { block_scales, leeway, ..Product::new(activations, piece, rank) }));
             self.push(Kind::Compute(Compute::of_source(source, sums)));
         }
         Ok(sums)

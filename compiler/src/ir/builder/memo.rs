@@ -18,6 +18,15 @@ impl Memo {
 }
 
 impl Builder {
+    /// Keeps something about a tensor for the rest of the block that is being built.
+    pub fn remember<K: Hash + Eq + 'static, V: Clone + 'static>(&mut self, key: K, value: V) {
+        self.of_block.map::<HashMap<K, V>>().insert(key, value);
+    }
+
+    pub fn recall<K: Hash + Eq + 'static, V: Clone + 'static>(&mut self, key: &K) -> Option<V> {
+        self.of_block.map::<HashMap<K, V>>().get(key).cloned()
+    }
+
     /// What `make` gives, which must depend on `key` alone. If it leaves work for run time, it is called each time.
     pub fn once<K: Hash + Eq + 'static, V: Clone + 'static>(
         &mut self,

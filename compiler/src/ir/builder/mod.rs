@@ -11,12 +11,17 @@ use super::{
 use crate::error::Result;
 use crate::limits::{Budget, Cost};
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 #[derive(Default)]
 pub struct Builder {
     pub buffers: Vec<Buffer>,
     block: Block,
     memo: memo::Memo,
+    /// What holds only in the current block.
+    of_block: memo::Memo,
+    /// The buffers whose values come from activations that were rounded to 8 bits.
+    pub coarse: HashSet<BufferId>,
     /// The operator that new nodes come from.
     pub origin: Option<Origin>,
     pub budget: Budget,
@@ -51,7 +56,13 @@ impl Builder {
     pub fn push(&mut self, kind: Kind) {
         // The caller of a lowering or a pass checks the budget.
         _ = self.budget.spend(Cost::Nodes, 1);
-        self.block.push(Node { origins: self.origin.iter().cloned().collect(), ..kind.into() });
+        let node = Node { origins: self.origin.iter().cloned().collect(), ..kind.into() };
+        if let Some(compute) = node.compute().filter(|_| !self.coarse.is_empty()) {
+            let mut is_coarse = false;
+            compute.visit(&mut |view, _| is_coarse |= self.coarse.contains(&view.buffer));
+            self.coarse.extend(compute.stores.iter().map(|store| store.to.view.buffer).filter(|_| is_coarse));
+        }
+        self.block.push(node);
     }
 
     /// The nodes that `build` adds, as a block of their own.
@@ -94,6 +105,7 @@ impl Builder {
     }
 
     pub fn swap_block(&mut self, block: Block) -> Block {
+        self.of_block = memo::Memo::default();
         std::mem::replace(&mut self.block, block)
     }
 }

@@ -10,8 +10,9 @@ const GATHER_INSTRUCTIONS: usize = 8;
 fn of_operation(op: Op) -> usize {
     match op {
         Op::Exp | Op::ExpMinusOne | Op::Log | Op::Tanh | Op::Sigmoid | Op::GateTanh | Op::GateSigmoid => 16,
-        Op::Sin | Op::Cos | Op::NormalCdf | Op::ReciprocalOfOnePlus => 30,
-        Op::Sqrt | Op::Div => 10,
+        Op::NormalCdf => 24,
+        Op::Sin | Op::Cos | Op::ReciprocalOfOnePlus => 30,
+        Op::Sqrt | Op::Div | Op::FractionalPowerOfTwo => 10,
         _ => 1,
     }
 }

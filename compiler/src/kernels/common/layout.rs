@@ -1,7 +1,7 @@
 //! How weights lie for the kernels. A constant has one layout, which all its readers share.
 
 use crate::error::Result;
-use crate::ir::{Builder, View};
+use crate::ir::{Access, Builder, DType, Expr, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
@@ -58,7 +58,45 @@ impl Panels {
                 pieces.push((to, groups.split_off(&from, grouped_axis)));
             }
         }
-        builder.rearranged(&whole, pieces)
+        let fills_lanes = self.group * weights.dtype.size() == size_of::<i32>() && !weights.dtype.is_float();
+        if builder.is_constant(weights) || (self.group > 1 && !fills_lanes) {
+            return builder.rearranged(&whole, pieces);
+        }
+        // At run time, whole lanes move, and each is written once.
+        let mut lanes = Vec::from_iter(pieces.iter().map(|(to, from)| self.lanes(builder, to, from)));
+        let filled = weights.dims[column_axis] % self.columns;
+        let last_panel = whole.slice(column_axis, dims[column_axis] - 1, usize::from(filled > 0));
+        lanes.push((
+            self.as_lanes(&last_panel.slice(in_panel_axis, filled, self.columns - filled)).into(),
+            Expr::int(0),
+        ));
+        builder.assemble(&whole, lanes)
+    }
+
+    /// A view whose last axis is within a group, with an element for each group.
+    fn as_lanes(self, view: &View) -> View {
+        let groups = view.index(view.rank() - 1, 0);
+        if self.group == 1 {
+            return groups;
+        }
+        let group = self.group as isize;
+        let lanes = groups.with_axes(groups.axes().map(|(len, stride)| (len, stride / group)));
+        View { dtype: DType::I32, offset: view.offset / group, ..lanes }
+    }
+
+    /// Where the groups of a piece go, and each as one lane.
+    fn lanes(self, builder: &Builder, to: &View, from: &View) -> (Access, Expr) {
+        let last = from.rank() - 1;
+        let is_aligned = |place: &isize| place % self.group as isize == 0;
+        let is_ready = from.axis(last) == (self.group, 1)
+            && from.moves.is_empty()
+            && from.strides[..last].iter().chain([&from.offset]).all(is_aligned);
+        if self.group == 1 || is_ready {
+            return (self.as_lanes(to).into(), builder.read(&self.as_lanes(from)));
+        }
+        let bits = 8 * from.dtype.size() as i32;
+        let term = |term: usize| (builder.read(&from.index(last, term)) & ((1 << bits) - 1)) << (bits * term as i32);
+        (self.as_lanes(to).into(), (0..from.dims[last]).fold(Expr::int(0), |lane, next| lane | term(next)))
     }
 }
 

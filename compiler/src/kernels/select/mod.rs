@@ -7,9 +7,11 @@ mod straighten;
 pub use straighten::straighten;
 
 use super::common::shape::{Shape, arrange};
-use super::{FOR_BLOCK_PRODUCTS, FOR_FORMULAS, FOR_PRODUCTS, Job, Layout, Offer, Offers, cheapest};
+use super::{
+    FOR_BLOCK_PRODUCTS, FOR_FORMULAS, FOR_PRODUCTS, FOR_TOTALS, Job, Layout, Offer, Offers, byte_lookup, cheapest,
+};
 use crate::error::Result;
-use crate::ir::{Block, BufferId, Builder, Compute, Kind, Node, Program, View};
+use crate::ir::{Block, BufferId, Builder, Compute, Kind, Node, Program, Term, View};
 use crate::limits::Cost;
 use crate::machine::Machine;
 use lookups::Tables;
@@ -59,11 +61,24 @@ pub fn products(program: &mut Program, machine: &Machine) -> Result<()> {
     })
 }
 
+/// A vector holds four times as many bytes as sums, so a lookup after arithmetic is quicker on its own.
+pub fn lookups_apart(program: &mut Program, machine: &Machine) -> Result<()> {
+    let has_lookup = |compute: &Compute| compute.formula.terms.iter().any(|term| matches!(term, Term::Lookup(..)));
+    program.edit(|builder, program| {
+        replace_all(builder, program, has_lookup, &mut |builder, mut compute| {
+            let lookup = byte_lookup::set_apart(builder, &mut compute, machine)?;
+            [compute].into_iter().chain(lookup).for_each(|compute| builder.push(Kind::Compute(compute)));
+            Ok(())
+        })
+    })
+}
+
 /// For every node that has no kernel yet.
 pub fn formulas(program: &mut Program, machine: &Machine) -> Result<()> {
     program.edit(|builder, program| {
         replace_all(builder, program, |compute| compute.kernel.is_none(), &mut |builder, compute| {
-            let offers = all_offers(FOR_FORMULAS, Job { compute: &compute, machine, builder, is_sensitive: false });
+            let kernels = if compute.has_totals() { FOR_TOTALS } else { FOR_FORMULAS };
+            let offers = all_offers(kernels, Job { compute: &compute, machine, builder, is_sensitive: false });
             let offer = cheapest(offers, |offer| offer.cycles).expect("loops run any formula");
             (offer.install)(builder, compute)
         })

@@ -2,6 +2,7 @@
 
 use crate::ops::fft;
 use crate::ops::prelude::*;
+use crate::ops::quantized::linear_sum::{Addend, Sum};
 use crate::ops::quantized::{Affine, Multiplier};
 
 pub type Binary = fn(&Expr, &Expr) -> Expr;
@@ -31,19 +32,28 @@ fn activated(builder: &mut Builder, call: &Call, activation: Activation, functio
 struct Aligned {
     left: Expr,
     right: Expr,
+    multipliers: [Multiplier; 2],
     scale: f64,
 }
 
 /// Both operands at twice the larger of their scales, with `extra_bits` more bits of precision.
 fn at_common_scale(builder: &mut Builder, left: &Tensor, right: &Tensor, extra_bits: i32) -> Result<Aligned> {
     let coarse_scale = 2.0 * left.affine()?.wide_scale().max(right.affine()?.wide_scale());
-    let mut rescaled = |x: &Tensor| {
-        let input = x.affine()?;
-        let multiplier = Multiplier::new(input.wide_scale() / coarse_scale)?;
-        multiplier.apply_shifted(builder, &input.centred(builder, x), extra_bits)
+    let multiplier = |x: &Tensor| Multiplier::new(x.affine()?.wide_scale() / coarse_scale);
+    let multipliers = [multiplier(left)?, multiplier(right)?];
+    let mut rescaled = |x: &Tensor, multiplier: Multiplier| {
+        multiplier.apply_shifted(builder, &x.affine()?.centred(builder, x), extra_bits)
     };
-    Ok(Aligned { left: rescaled(left)?, right: rescaled(right)?, scale: coarse_scale / f64::from(1 << extra_bits) })
+    Ok(Aligned {
+        left: rescaled(left, multipliers[0])?,
+        right: rescaled(right, multipliers[1])?,
+        multipliers,
+        scale: coarse_scale / f64::from(1 << extra_bits),
+    })
 }
+
+/// A smaller sum does not repay the search for a shorter form.
+const FEWEST_SEARCHED_ELEMENTS: usize = 1024;
 
 pub fn add_or_sub(builder: &mut Builder, call: &Call, function: Binary) -> Result<View> {
     let [left, right] = operands(call)?;
@@ -70,6 +80,18 @@ pub fn add_or_sub(builder: &mut Builder, call: &Call, function: Binary) -> Resul
     let extra_bits = if left.dtype == DType::I16 { 15 } else { 20 };
     let aligned = at_common_scale(builder, &left, &right, extra_bits)?;
     let multiplier = Multiplier::new(aligned.scale / output.wide_scale())?;
+    if left.len().max(right.len()) >= FEWEST_SEARCHED_ELEMENTS {
+        builder.budget.work(1, 4096)?;
+        let right_sign = function(&Expr::int(0), &Expr::int(1)).range().0 as i32;
+        let addends = [
+            Addend { affine: left.affine()?, multiplier: aligned.multipliers[0], sign: 1 },
+            Addend { affine: right.affine()?, multiplier: aligned.multipliers[1], sign: right_sign },
+        ];
+        let sum = Sum { addends, extra_bits, multiplier, zero: output.zero, limits };
+        if let Some(result) = sum.short_form([builder.read(&left), builder.read(&right)]) {
+            return builder.map(output.dtype, &result);
+        }
+    }
     let result = multiplier.requantize(builder, &function(&aligned.left, &aligned.right), output, limits)?;
     builder.map(output.dtype, &result)
 }

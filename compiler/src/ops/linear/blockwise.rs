@@ -3,6 +3,7 @@
 use super::dense::{factors, multiply};
 use super::dynamic_range::Rounded;
 use super::sums::Sums;
+use crate::ir::Product;
 use crate::ops::movement::gather::take;
 use crate::ops::prelude::*;
 use crate::tflite::TensorType;
@@ -65,7 +66,8 @@ impl BlockWeights {
         let (activations, weights) = factors(builder, &rows, &self.values)?;
         let rank = weights.rank() - 1;
         let scales = self.scales.spread(&[&weights.dims[..rank], &self.scales.dims[1..]].concat());
-        let sums = builder.product_in_blocks(activations, weights, Some(scales), rank)?;
+        let sums = builder
+            .sums_of(Product { block_scales: Some(scales), ..Product::new(activations, weights, rank) }, rank)?;
         let totals =
             builder.once(("block totals", self.values.clone(), self.scales.clone()), |builder| self.totals(builder))?;
         let centred = builder.read(&sums) - rounded.zero.to(Lane::F32) * builder.read(&totals);

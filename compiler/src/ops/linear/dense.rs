@@ -2,7 +2,7 @@
 
 use super::blockwise::BlockWeights;
 use super::sums::{Layer, Rounding, Sums};
-use super::{dynamic_range, products};
+use super::{attention, dynamic_range, products};
 use crate::ir::broadcast_dims;
 use crate::ops::prelude::*;
 use crate::ops::quantized::{Affine, I32_RANGE, Multiplier};
@@ -84,6 +84,10 @@ pub fn batch_matmul(builder: &mut Builder, call: &Call) -> Result<View> {
     let transposed = |view: &View| view.move_axis(view.rank() - 1, view.rank() - 2);
     let left = if options.adjoint_x { transposed(&x) } else { x.view.clone() };
     let right = if options.adjoint_y { y.view.clone() } else { transposed(&y) };
+    if (x.dtype, y.dtype) == (DType::F32, DType::F32) && matches!(call.item(1)?, Item::Tensor(_)) {
+        let sums = attention::multiply(builder, &left, &right)?;
+        return builder.map(x.dtype, &sums);
+    }
     if x.dtype.is_float() {
         let column_axis = y.rank() - 1 - usize::from(options.adjoint_y);
         let w = call.weights(1, column_axis)?;

@@ -7,11 +7,13 @@ use crate::ops::call::Item;
 use crate::ops::prelude::*;
 use crate::ops::quantized::{I32_RANGE, column};
 
-/// Smaller products wait for their weights, or do not repay the rounding.
+/// Smaller products do not repay the rounding.
 const FEWEST_POSITIONS: usize = 8;
 const FEWEST_CHANNELS: usize = 48;
 const SHORTEST_SUM: usize = 48;
 
+/// With this many weights, even one row is quicker in integers.
+const MANY_WEIGHTS: usize = 1 << 16;
 const STEPS: f32 = u8::MAX as f32;
 
 /// The layer's weights, if it may round its activations and is faster for it. It computes `positions` of each channel.
@@ -24,12 +26,14 @@ pub fn weights(builder: &Builder, call: &Call, layer: &Layer, positions: usize) 
     let weights = layer.w.hybrid()?;
     let channels = weights.dims[0];
     let depth = weights.len() / channels.max(1);
-    let is_large = positions >= FEWEST_POSITIONS && channels >= FEWEST_CHANNELS && depth >= SHORTEST_SUM;
+    let has_much_work = positions >= FEWEST_POSITIONS || weights.len() >= MANY_WEIGHTS;
+    let is_large = has_much_work && channels >= FEWEST_CHANNELS && depth >= SHORTEST_SUM;
     let could_overflow = depth as i64 * DType::U8.range().1 * -DType::I8.range().0 > I32_RANGE.1;
     Ok((is_large && !could_overflow && weights.is_symmetric()).then_some(weights))
 }
 
 /// Floats as `(values - zero) * scale`.
+#[derive(Clone)]
 pub struct Rounded {
     pub values: View,
     pub zero: Expr,
@@ -39,6 +43,18 @@ pub struct Rounded {
 impl Rounded {
     /// The elements of `input` along `axes` share a scale and a zero point, as in LiteRT.
     pub fn of(builder: &mut Builder, input: &View, axes: &[usize]) -> Result<Self> {
+        // Queries, keys and values have one input.
+        let key = (input.clone(), axes.to_vec());
+        if let Some(rounded) = builder.recall(&key).filter(|_| !builder.buffers[input.buffer.0].is_mutable()) {
+            return Ok(rounded);
+        }
+        let rounded = Self::round(builder, input, axes)?;
+        builder.coarse.insert(rounded.values.buffer);
+        builder.remember(key, rounded.clone());
+        Ok(rounded)
+    }
+
+    fn round(builder: &mut Builder, input: &View, axes: &[usize]) -> Result<Self> {
         let values = builder.read(input);
         let lowest = builder.reduce(Op::MIN, &values, axes)?;
         let highest = builder.reduce(Op::MAX, &values, axes)?;

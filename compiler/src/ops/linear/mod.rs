@@ -2,6 +2,7 @@
 //!
 //! Weights here have their output channels first.
 
+mod attention;
 pub mod blockwise;
 pub mod conv;
 pub mod dense;

@@ -1,5 +1,6 @@
 //! Integers that stand for real numbers.
 
+pub mod linear_sum;
 mod multiplier;
 mod rescale;
 
