@@ -181,7 +181,7 @@ pub struct Machine {
     /// Whether steps with integer products get a version for AVX-VNNI, which has the tiles of AVX2.
     pub may_have_vnni: bool,
     pub is_64_bit: bool,
-    /// The share of a call's time that a microcontroller may spend on saving memory.
+    /// The share of a call's time that may be spent on saving memory. With any, strips serve memory and not the caches.
     pub time_for_memory: f32,
     /// To hand bands to threads, and to wait for the last.
     pub fork_cycles: f32,
@@ -195,7 +195,7 @@ const X86_64: Machine = Machine {
     has_unsigned_products: true,
     may_have_vnni: true,
     is_64_bit: true,
-    time_for_memory: 0.02,
+    time_for_memory: 0.0,
     fork_cycles: 12_000.0,
 };
 
@@ -208,7 +208,8 @@ const AARCH64: Machine = Machine {
 };
 const WASM32: Machine = Machine { sets: &[SIMD128], is_64_bit: false, ..AARCH64 };
 const APPLICATION_CORE: Machine = Machine { sets: &[PIPELINED_SCALAR], panel_columns: None, ..WASM32 };
-const MICROCONTROLLER: Machine = Machine { sets: &[SIMPLE_SCALAR], caches: None, ..APPLICATION_CORE };
+const MICROCONTROLLER: Machine =
+    Machine { sets: &[SIMPLE_SCALAR], caches: None, time_for_memory: 0.02, ..APPLICATION_CORE };
 const CORTEX_DSP: Machine = Machine { sets: &[DSP], extension: Extension::Dsp, ..MICROCONTROLLER };
 const CORTEX_HELIUM: Machine = Machine { sets: &[HELIUM], extension: Extension::Helium, ..MICROCONTROLLER };
 

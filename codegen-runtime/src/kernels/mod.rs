@@ -36,7 +36,7 @@ pub use depthwise::{Depthwise, depthwise};
 pub use detection::{Detection, detect};
 pub use dot::{Dot, Signed, Single};
 pub use folded::{Folded, folded};
-pub use helium::helium_matmul;
+pub use helium::*;
 pub use matmul::{Matmul, Panels, matmul};
 pub use slide::slide;
 pub use suppression::non_max_suppression;

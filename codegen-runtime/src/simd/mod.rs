@@ -238,6 +238,11 @@ pub trait Simd: Copy {
         self.each_i32(a, count, |a, count| a.wrapping_shr(count as u32))
     }
 
+    #[inline(always)]
+    fn shift_right_by_variable(self, a: Self::I, count: Self::I) -> Self::I {
+        self.shift_right(a, count)
+    }
+
     /// `a` times the `f64` whose bits are `high` and `low`, rounded half away from zero and limited to ±2^30.
     #[inline(always)]
     fn scale_by_f64(self, a: Self::I, high: Self::I, low: Self::I) -> Self::I {

@@ -157,6 +157,9 @@ impl<'a> Scope<'a> {
                 Term::Apply(Op::MulHigh, terms) if matches!(formula.terms[terms[1]], Term::Literal(_)) => {
                     quote!(simd.mul_high_by_constant(#(#operands),*))
                 }
+                Term::Apply(Op::ShiftRight, terms) if matches!(formula.terms[terms[1]], Term::Load(_)) => {
+                    quote!(simd.shift_right_by_variable(#(#operands),*))
+                }
                 Term::Apply(op, _) => {
                     let method = format_ident!("{}", op.method());
                     quote!(simd.#method(#(#operands),*))
