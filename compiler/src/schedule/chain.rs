@@ -55,8 +55,13 @@ pub fn greatest_common_divisor(a: usize, b: usize) -> usize {
 impl Chain {
     /// A chain of one node, along the outermost axis of what it writes.
     pub fn start(graph: &Graph, index: usize) -> Option<Self> {
-        let compute = graph.compute(index).filter(|compute| is_order_free(compute))?;
-        let axis = outermost_axis(&compute.stores[0].to.view, compute.rank())?;
+        let compute = graph.compute(index)?;
+        Self::along(graph, index, outermost_axis(&compute.stores[0].to.view, compute.rank())?)
+    }
+
+    /// A chain of one node, along any of its axes.
+    pub fn along(graph: &Graph, index: usize, axis: usize) -> Option<Self> {
+        let compute = graph.compute(index)?;
         let mut chain = Self { stages: Vec::new(), flows: BTreeMap::new() };
         chain.add(index, compute, axis, 1, None).ok()?;
         Some(chain)

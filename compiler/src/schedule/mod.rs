@@ -11,6 +11,7 @@ mod ring;
 mod steps;
 mod strips;
 
+pub use goals::slices::{cut_for_slices, most_cycles};
 pub use goals::threads::separate_bands;
 pub use steps::group_steps;
 

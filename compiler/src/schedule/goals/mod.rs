@@ -3,6 +3,7 @@
 
 pub mod caches;
 pub mod memory;
+pub mod slices;
 pub mod threads;
 
 use super::chain::Chain;
