@@ -48,6 +48,8 @@ pub mod target;
 /// | `custom(Name = function, ..)` | Calls `function(options: &[u8], inputs: &[T].., outputs: &mut [U]..)` for a custom operator. `-> [1, 4] [1, 2]` after it gives the outputs' shapes |
 /// | `simd = avx2` | The widest instruction set to choose at run time: `scalar`, `sse2`, `avx2`, `avxvnni` or `avx512` |
 /// | `threads = true` | Runs large steps on rayon's threads, with the same results. It needs the feature `threads`, and `std` |
+/// | `resumable = true` | Adds `begin`, `resume` and `predict_async`, which make a call in short slices |
+/// | `slice_cycles = 20000` | The estimated cycles of such a slice |
 /// | `max_ram = 65536` | Refuses the model if an instance needs more bytes |
 /// | `cpu = "cortex-m33"` | The core that `-Ctarget-cpu` builds for, where the Rust target leaves it open |
 /// | `float_activations = true` | Keeps float arithmetic in a dynamic-range model, which is slower and closer to the float model |
@@ -85,3 +87,7 @@ struct Guide;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/firmware.md")]
 struct Firmware;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/slices.md")]
+struct Slices;

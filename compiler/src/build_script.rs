@@ -102,6 +102,18 @@ impl Builder {
         self
     }
 
+    /// Sets [`Options::resumable`].
+    pub fn resumable(mut self, resumable: bool) -> Self {
+        self.options.resumable = resumable;
+        self
+    }
+
+    /// Sets [`Options::slice_cycles`].
+    pub fn slice_cycles(mut self, cycles: u32) -> Self {
+        self.options.slice_cycles = Some(cycles);
+        self
+    }
+
     /// Sets [`Options::optimize`].
     pub fn optimize(mut self, optimize: bool) -> Self {
         self.options.optimize = optimize;

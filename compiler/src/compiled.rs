@@ -6,7 +6,7 @@ use crate::machine::Machine;
 use crate::options::Options;
 use crate::plan::Plan;
 use crate::report::Report;
-use crate::{ops, pipeline, tflite};
+use crate::{ops, pipeline, schedule, tflite};
 use proc_macro2::TokenStream;
 
 /// How each source file starts.
@@ -34,12 +34,17 @@ pub(crate) fn compile_model(model: &tflite::Model, options: &Options) -> Result<
             printable(&custom.function)
         );
     }
+    ensure!(!(options.resumable && options.threads), "a resumable model runs on one thread: leave out `threads`");
     let mut program = ops::lower(model, options)?;
     let machine = Machine::of(options);
     pipeline::run(&mut program, &machine, options)?;
+    if options.resumable {
+        schedule::cut_for_slices(&mut program, &machine, options.slice_limit(&machine))?;
+    }
+    let cursor = options.resumable.then(|| emit::add_cursor(&mut program));
     let listing = options.listing.then(|| program.to_string());
     let plan = Plan::new(program, machine, options.max_ram)?;
-    Ok(Compiled { api: Api::of(&plan), plan, options: options.clone(), listing })
+    Ok(Compiled { api: Api::of(&plan, cursor), plan, options: options.clone(), listing })
 }
 
 impl Compiled {

@@ -1,4 +1,5 @@
 use crate::error::printable;
+use crate::machine::Machine;
 use crate::target::Target;
 use std::fmt;
 
@@ -32,6 +33,10 @@ pub struct Options {
     pub float_activations: bool,
     /// Whether large steps run on rayon's threads, with the same results. It needs `tflite-aot`'s feature `threads`.
     pub threads: bool,
+    /// Whether a call can also be made in short slices, each of which returns to the caller.
+    pub resumable: bool,
+    /// The estimated cycles of a slice. By default 60,000 on a microcontroller, and 3,000,000 elsewhere.
+    pub slice_cycles: Option<u32>,
     /// Whether to keep the optimised program as text.
     pub listing: bool,
     /// Calls `crate::probe` after each step, and `crate::restart_probe` where a thread starts on steps, for profiling.
@@ -54,6 +59,8 @@ impl Default for Options {
             optimize: true,
             float_activations: false,
             threads: false,
+            resumable: false,
+            slice_cycles: None,
             listing: false,
             probes: false,
         }
@@ -61,6 +68,12 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(crate) fn slice_limit(&self, machine: &Machine) -> f32 {
+        let default = if machine.is_microcontroller() { 60_000 } else { 3_000_000 };
+        // Twice as much must fit in the counter.
+        self.slice_cycles.unwrap_or(default).clamp(1, 1 << 30) as f32
+    }
+
     /// Adds a signature to those that are compiled.
     pub fn add_signature(&mut self, name: String) {
         match self.signature {

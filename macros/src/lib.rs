@@ -113,12 +113,14 @@ fn option(input: ParseStream, triple: &str, options: &mut Options) -> syn::Resul
         "cpu" => options.target = Target::new(triple, Some(&name(value()?)?)),
         "max_ram" => options.max_ram = Some(value()?.parse::<LitInt>()?.base10_parse()?),
         "threads" => options.threads = value()?.parse::<LitBool>()?.value,
+        "resumable" => options.resumable = value()?.parse::<LitBool>()?.value,
+        "slice_cycles" => options.slice_cycles = Some(value()?.parse::<LitInt>()?.base10_parse()?),
         "float_activations" => options.float_activations = value()?.parse::<LitBool>()?.value,
         "optimize" => options.optimize = value()?.parse::<LitBool>()?.value,
         _ => {
             return Err(syn::Error::new(
                 key.span(),
-                "expected shape, signature, state, custom, cpu, max_ram, simd, threads, float_activations, unroll_budget or optimize",
+                "expected shape, signature, state, custom, cpu, max_ram, simd, threads, resumable, slice_cycles, float_activations, unroll_budget or optimize",
             ));
         }
     }

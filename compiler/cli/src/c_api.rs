@@ -4,7 +4,37 @@ use crate::slots::{element_type, elements_of, members};
 use tflite_aot_compiler::{Compiled, DType, Method, Slot};
 
 /// Statuses other than zero, by their number less one.
-const STATUSES: [&str; 3] = ["BAD_POINTER", "INDEX_OUT_OF_RANGE", "DIVISION_BY_ZERO"];
+const STATUSES: [&str; 4] = ["BAD_POINTER", "INDEX_OUT_OF_RANGE", "DIVISION_BY_ZERO", "PENDING"];
+
+/// What one function does of a call.
+#[derive(Clone, Copy, PartialEq)]
+enum Entry {
+    Whole,
+    Begin,
+    Resume,
+}
+
+impl Entry {
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Whole => "",
+            Self::Begin => "_begin",
+            Self::Resume => "_resume",
+        }
+    }
+
+    fn comment(self) -> &'static str {
+        match self {
+            Self::Whole => "Returns 0, or one of the statuses above. Tensors are in row-major order.",
+            Self::Begin => {
+                "Takes the inputs of a call in slices. It abandons a call that is under way, and then resets any state."
+            }
+            Self::Resume => {
+                "Runs one short slice, and returns PENDING. After the last it writes the outputs, and returns 0."
+            }
+        }
+    }
+}
 
 pub struct CApi<'a> {
     pub compiled: &'a Compiled,
@@ -35,7 +65,7 @@ struct Parameter<'a> {
 }
 
 /// Inputs and then outputs.
-fn parameters(method: &Method) -> Vec<Parameter<'_>> {
+fn parameters(method: &Method, entry: Entry) -> Vec<Parameter<'_>> {
     let mut parameters = Vec::new();
     for (slot, tensor) in method.inputs.iter().zip(members("places", &method.inputs)) {
         parameters.push(Parameter { name: format!("in_{}", slot.field), is_input: true, slot, tensor });
@@ -43,6 +73,7 @@ fn parameters(method: &Method) -> Vec<Parameter<'_>> {
     for (slot, tensor) in method.outputs.iter().zip(members("outputs", &method.outputs)) {
         parameters.push(Parameter { name: format!("out_{}", slot.field), is_input: false, slot, tensor });
     }
+    parameters.retain(|parameter| entry != if parameter.is_input { Entry::Resume } else { Entry::Begin });
     parameters
 }
 
@@ -83,16 +114,20 @@ impl CApi<'_> {
         if self.is_bare_metal { 8 } else { 64 }
     }
 
+    fn entries(&self) -> &'static [Entry] {
+        if self.compiled.api().is_resumable() { &[Entry::Whole, Entry::Begin, Entry::Resume] } else { &[Entry::Whole] }
+    }
+
     fn declaration(&self, method: &Method) -> String {
         let prefix = self.prefix;
         let function = format!("{prefix}_{}", method.name);
-        let parameters = parameters(method);
-        let constants = String::from_iter(parameters.iter().map(|parameter| parameter.constants(&function)));
-        let signature = String::from_iter(parameters.iter().map(Parameter::in_c));
-        format!(
-            "\n{constants}/* Returns 0, or one of the statuses above. Tensors are in row-major order. */\n\
-             int32_t {function}({prefix}_t *model{signature});\n"
-        )
+        let constants =
+            String::from_iter(parameters(method, Entry::Whole).iter().map(|parameter| parameter.constants(&function)));
+        let prototype = |&entry: &Entry| {
+            let signature = String::from_iter(parameters(method, entry).iter().map(Parameter::in_c));
+            format!("/* {} */\nint32_t {function}{}({prefix}_t *model{signature});\n", entry.comment(), entry.suffix())
+        };
+        format!("\n{constants}{}", String::from_iter(self.entries().iter().map(prototype)))
     }
 
     pub fn header(&self) -> String {
@@ -121,7 +156,7 @@ typedef struct {{
     alignas({alignment}) uint8_t bytes[{bytes}];
 }} {prefix}_t;
 
-/* BAD_POINTER is for a pointer that is null or misaligned. */
+/* BAD_POINTER is for a pointer that is null or misaligned. Only a resumable call is PENDING. */
 {statuses}
 /* Makes any memory a new instance, and so forgets any state. */
 int32_t {prefix}_init({prefix}_t *model);
@@ -135,8 +170,8 @@ int32_t {prefix}_init({prefix}_t *model);
         )
     }
 
-    fn entry_point(&self, method: &Method) -> String {
-        let mut parameters = parameters(method);
+    fn entry_point(&self, method: &Method, entry: Entry) -> String {
+        let mut parameters = parameters(method, entry);
         let signature = String::from_iter(parameters.iter().map(Parameter::in_rust));
         // The pointer to an empty tensor may be anything.
         parameters.retain(|parameter| elements_of(parameter.slot) > 0);
@@ -144,8 +179,15 @@ int32_t {prefix}_init({prefix}_t *model);
         let (inputs, outputs): (Vec<_>, Vec<_>) = parameters.iter().partition(|parameter| parameter.is_input);
         let copies_in = String::from_iter(inputs.into_iter().map(Parameter::copy_statement));
         let copies_out = String::from_iter(outputs.into_iter().map(Parameter::copy_statement));
-        let mut call = format!("model.{}()", method.in_place());
-        if method.can_fail {
+        let mut call = match entry {
+            Entry::Whole => format!("model.{}()", method.in_place()),
+            Entry::Begin => "()".to_owned(),
+            Entry::Resume => format!(
+                "match model.{}() {{ Poll::Ready(result) => result, Poll::Pending => return 4 }}",
+                method.resume()
+            ),
+        };
+        if method.can_fail && entry != Entry::Begin {
             call = format!(
                 "match {call} {{
             Ok(outputs) => outputs,
@@ -154,8 +196,8 @@ int32_t {prefix}_init({prefix}_t *model);
             );
         }
         let Self { name, prefix, .. } = self;
-        let function = &method.name;
-        let accessor = method.accessor();
+        let function = format!("{}{}", method.name, entry.suffix());
+        let places = if entry == Entry::Resume { "()".to_owned() } else { format!("model.{}()", method.accessor()) };
         format!(
             r#"
 #[unsafe(no_mangle)]
@@ -166,7 +208,7 @@ unsafe extern "C" fn {prefix}_{function}(model: *mut crate::{name}{signature}) -
     // SAFETY: the header gives the size of everything that the pointers point to.
     unsafe {{
         let model = &mut *model;
-        let places = model.{accessor}();
+        let places = {places};
 {copies_in}        let outputs = {call};
 {copies_out}    }}
     0
@@ -178,13 +220,16 @@ unsafe extern "C" fn {prefix}_{function}(model: *mut crate::{name}{signature}) -
     pub fn source(&self) -> String {
         let Self { name, prefix, .. } = self;
         let methods = &self.compiled.api().methods;
-        let entry_points = String::from_iter(methods.iter().map(|method| self.entry_point(method)));
+        let entry_points = String::from_iter(
+            methods.iter().flat_map(|method| self.entries().iter().map(|&entry| self.entry_point(method, entry))),
+        );
         let alignment = self.alignment();
         format!(
             r#"//! The functions of `include/{prefix}.h`.
 
 #![allow(unsafe_code, unused)]
 
+use core::task::Poll;
 use tflite_aot_runtime::{{Error, F16, Tensor}};
 
 #[cfg(not(target_os = "none"))]

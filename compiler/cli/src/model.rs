@@ -36,6 +36,12 @@ pub struct Model {
     /// Run large steps on this many threads
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     pub threads: u16,
+    /// Let a call be made in short slices, each of which returns to the caller
+    #[arg(long)]
+    resumable: bool,
+    /// The estimated cycles of a slice [default: 60000 on a microcontroller, else 3000000]
+    #[arg(long, value_name = "CYCLES", requires = "resumable")]
+    slice_cycles: Option<u32>,
     /// Keep float arithmetic in a dynamic-range model, which is slower and closer to the float model
     #[arg(long)]
     float_activations: bool,
@@ -80,6 +86,8 @@ impl Model {
         options.target = Target::new(self.target.as_deref().unwrap_or(std::env::consts::ARCH), self.cpu());
         options.max_ram = self.max_ram;
         options.threads = self.threads > 1;
+        options.resumable = self.resumable;
+        options.slice_cycles = self.slice_cycles;
         options.float_activations = self.float_activations;
         options.optimize = !self.no_optimize;
         adjust(&mut options);

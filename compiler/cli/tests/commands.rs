@@ -146,6 +146,19 @@ fn constants_so_large_that_they_are_cut_into_pieces() {
 }
 
 #[test]
+fn large_inputs_are_read_where_they_are() {
+    let mut g = Graph::default();
+    let (table, ids) = (g.input(Tensor::f32(&[2000, 2])), g.input(Tensor::i32(&[2])));
+    let rows = g.apply(GATHER, &[], &[table, ids], Tensor::f32(&[2, 2]).named("difference"));
+    let folder = Folder::with(g.returning(&[rows]));
+    let table = floats(&[2000, 2], &Vec::from_iter((0..4000_u16).map(f32::from)));
+    folder.input(&[("arr_0", table), ("arr_1", npy("<i4", false, &[2], cast_slice(&[1999, 3])))]);
+    folder.runs_to(&[], &[2, 2], &[3998.0, 3999.0, 6.0, 7.0]);
+    folder.succeeds(&["compile", "my model.tflite", "--out", "out"]);
+    assert!(fs::read_to_string(folder.path("out/src/model.rs")).unwrap().contains("borrowed[0]"));
+}
+
+#[test]
 fn wrong_arrays_are_errors_that_write_nothing() {
     let folder = Folder::new();
     let with_b = |b| folder.input(&[("a", floats(&[2, 3], &A)), ("b", b)]);

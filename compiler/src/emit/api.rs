@@ -1,5 +1,6 @@
 //! The type that users see.
 
+use super::calls::PAUSED;
 use super::{Api, Method, Slot, int};
 use crate::error::printable;
 use crate::ir::{DType, Function, Port};
@@ -9,8 +10,14 @@ use quote::{format_ident, quote};
 
 /// The items, and the names of the types among them.
 pub fn emit(plan: &Plan, interface: &Api, name: &Ident) -> (TokenStream, Vec<Ident>) {
-    let mut api =
-        Writer { plan, name, has_state: interface.has_state, types: TokenStream::new(), exports: vec![name.clone()] };
+    let mut api = Writer {
+        plan,
+        name,
+        has_state: interface.has_state,
+        is_resumable: interface.is_resumable(),
+        types: TokenStream::new(),
+        exports: vec![name.clone()],
+    };
     let methods = plan.program.functions.iter().zip(&interface.methods).enumerate();
     let methods: TokenStream = methods.map(|(index, (function, method))| api.method(index, function, method)).collect();
     let arena_bytes = int(plan.arena_bytes);
@@ -50,6 +57,7 @@ struct Writer<'a> {
     plan: &'a Plan,
     name: &'a Ident,
     has_state: bool,
+    is_resumable: bool,
     types: TokenStream,
     exports: Vec<Ident>,
 }
@@ -192,26 +200,79 @@ impl Writer<'_> {
         let accessor = format_ident!("{}", method.accessor());
         let (parameter, passed) =
             if inputs.is_empty() { (None, None) } else { (Some(quote!(#argument: #input_type)), Some(&argument)) };
-        let copies = inputs.iter().map(field).map(|field| {
-            let (to, from) = if inputs.len() == 1 {
-                (quote!(place), quote!(input))
-            } else {
-                (quote!(place.#field), quote!(inputs.#field))
-            };
+        let member = |group: TokenStream, position: usize| {
+            let field = field(&inputs[position]);
+            if inputs.len() == 1 { group } else { quote!(#group.#field) }
+        };
+        let given = |position: usize| member(quote!(#argument), position);
+        let copies = (0..inputs.len()).filter(|position| !method.borrowed.contains(position)).map(|position| {
+            let (to, from) = (member(quote!(place), position), given(position));
             quote!(rt::Tensor::flat_mut(#to).copy_from_slice(rt::Tensor::flat(#from));)
         });
-        let (result_type, body, errors) = match can_fail {
+        let copies = quote!(let place = self.#accessor(); #(#copies)*);
+        let (result_type, results, check, errors) = match can_fail {
             true => (
                 quote!(::core::result::Result<#output_type, rt::Error>),
-                quote!(steps::#run(&mut self.0)?; ::core::result::Result::Ok({ #results })),
+                quote!(::core::result::Result::Ok({ #results })),
+                quote!(?),
                 quote! {
                     ///
                     /// # Errors
                     /// If an index or a divisor that arrives as data is out of range. Any state is left as it was.
                 },
             ),
-            false => (output_type, quote!(steps::#run(&mut self.0); #results), quote!()),
+            false => (output_type, results, quote!(), quote!()),
         };
+        let run_on = |borrowed: &dyn Fn(usize) -> TokenStream| {
+            let slices = method.borrowed.iter().map(|&position| borrowed(position));
+            let slices = (!method.borrowed.is_empty()).then(|| quote!(, [#(#slices),*]));
+            quote!(steps::#run(&mut self.0 #slices) #check)
+        };
+        let run = run_on(&|_| quote!(::core::option::Option::None));
+        let run_borrowing = run_on(&|position| {
+            let input = given(position);
+            quote!(::core::option::Option::Some(rt::cast_slice(rt::Tensor::flat(#input))))
+        });
+        let whole_call =
+            if method.borrowed.is_empty() { quote!(self.#in_place()) } else { quote!(#run_borrowing; #results) };
+        let run_to_end = if self.is_resumable { quote!(while !#run {}) } else { quote!(#run;) };
+        // The place of the inputs also holds what a call keeps between its slices.
+        let flag = int(STARTED_FLAG);
+        let abandon = self.is_resumable.then(|| quote!(if self.0.0[#flag] == #PAUSED { self.0.0[#flag] = 0; }));
+        let in_slices = self.is_resumable.then(|| {
+            let [begin, resume, asynchronous] =
+                [format!("{prefix}begin"), method.resume(), format!("{stem}_async")].map(|name| format_ident!("{name}"));
+            let begin_doc = format!(" Takes the input of a call that [`Self::{resume}`] then makes in slices.");
+            let resume_doc = format!(" Runs one short slice. With no call under way, it starts one on what [`Self::{begin}`] or [`Self::{accessor}`] was given.");
+            let async_doc = format!(" As [`Self::{name}`], and yields to the executor after each slice.");
+            quote! {
+                #[doc = #begin_doc]
+                /// A call that is under way is abandoned, and any state is then that of a new instance.
+                pub fn #begin(&mut self, #parameter) {
+                    #copies
+                }
+
+                #[doc = #resume_doc]
+                #errors
+                pub fn #resume(&mut self) -> ::core::task::Poll<#result_type> {
+                    if !#run {
+                        return ::core::task::Poll::Pending;
+                    }
+                    ::core::task::Poll::Ready({ #results })
+                }
+
+                #[doc = #async_doc]
+                /// If the future is dropped half-way, the next call starts from the state of a new instance.
+                #errors
+                pub async fn #asynchronous(&mut self, #parameter) -> #result_type {
+                    self.#begin(#passed);
+                    while !#run {
+                        steps::yield_now().await;
+                    }
+                    #results
+                }
+            }
+        });
         let what =
             if is_alone { "the model".to_owned() } else { format!("the signature {}", mention(&method.signature)) };
         let doc = format!(
@@ -238,22 +299,24 @@ impl Writer<'_> {
             #[doc = #doc]
             #errors
             pub fn #name(&mut self, #parameter) -> #result_type {
-                let place = self.#accessor();
-                #(#copies)*
-                self.#in_place()
+                #copies
+                #whole_call
             }
 
             #from_start
+            #in_slices
 
             /// Where the model reads its input, to fill without a copy. The contents are arbitrary until then.
             pub fn #accessor(&mut self) -> #place_type {
+                #abandon
                 #places
             }
 
             #[doc = #in_place_doc]
             #errors
             pub fn #in_place(&mut self) -> #result_type {
-                #body
+                #run_to_end
+                #results
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod api;
 mod bands;
+mod borrowed;
 mod calls;
 mod function;
 mod library;
@@ -12,6 +13,7 @@ mod scope;
 mod spelling;
 mod weights;
 
+pub use calls::add_cursor;
 pub use names::{Api, Method, Slot, camel_case, snake_case};
 pub use scope::{Scope, value};
 pub use spelling::{int, literal, spelled};
@@ -50,7 +52,7 @@ impl Context {
 pub fn tokens(plan: &Plan, interface: &Api, options: &Options, context: &Context) -> TokenStream {
     let blocks = weights::Blocks::new(plan);
     let mut functions = TokenStream::new();
-    let custom = calls::emit(plan, &blocks, options, &mut |function| functions.extend(function));
+    let custom = calls::emit(plan, interface, &blocks, options, &mut |function| functions.extend(function));
     surround(plan, interface, context, &blocks, functions, custom)
 }
 
@@ -60,7 +62,7 @@ pub fn source(plan: &Plan, interface: &Api, options: &Options, context: &Context
     let format = |items: TokenStream| syn::parse2(items).map(|file| prettyplease::unparse(&file));
     let blocks = weights::Blocks::new(plan);
     let mut functions = Vec::new();
-    let custom = calls::emit(plan, &blocks, options, &mut |function| functions.push(format(function)));
+    let custom = calls::emit(plan, interface, &blocks, options, &mut |function| functions.push(format(function)));
     let frame = format(surround(
         plan,
         interface,

@@ -1,6 +1,7 @@
 //! Rust names for what a model names freely.
 
-use crate::ir::{DType, Port};
+use super::borrowed::borrowed_inputs;
+use crate::ir::{BufferId, DType, Port};
 use crate::plan::Plan;
 use std::collections::{HashMap, HashSet};
 
@@ -12,6 +13,8 @@ pub struct Api {
     pub has_state: bool,
     /// One for each signature.
     pub methods: Vec<Method>,
+    /// Where a resumable call has got to.
+    pub(super) cursor: Option<BufferId>,
 }
 
 /// One signature of the generated type.
@@ -30,6 +33,8 @@ pub struct Method {
     pub outputs: Vec<Slot>,
     /// Whether it returns a `Result`.
     pub can_fail: bool,
+    /// The positions of the inputs that it does not copy.
+    pub(super) borrowed: Vec<usize>,
 }
 
 impl Method {
@@ -41,6 +46,11 @@ impl Method {
     /// The method that gives the place of its inputs.
     pub fn accessor(&self) -> String {
         format!("{}input{}_mut", self.prefix(), if self.inputs.len() == 1 { "" } else { "s" })
+    }
+
+    /// The method that runs one slice of it, if the model is resumable.
+    pub fn resume(&self) -> String {
+        format!("{}resume", self.prefix())
     }
 
     /// The method that runs it on the inputs in that place.
@@ -145,14 +155,21 @@ fn unambiguous(signature: &str, plan: &Plan) -> String {
 }
 
 impl Api {
-    pub(crate) fn of(plan: &Plan) -> Self {
-        let has_state = plan.state_bytes > 0;
+    /// Whether a call can be made in slices.
+    pub fn is_resumable(&self) -> bool {
+        self.cursor.is_some()
+    }
+
+    pub(crate) fn of(plan: &Plan, cursor: Option<BufferId>) -> Self {
+        const SUFFIXES: &[&str] =
+            &["", "in_place", "from_start", "input_mut", "inputs_mut", "begin", "resume", "async"];
+        let has_state = plan.program.buffers.iter().filter(|buffer| buffer.is_state()).count() > cursor.iter().len();
         let taken =
             ["new", "boxed", "reset", "clone", "default", "inarena", "init", "arena", "weight", "t"].map(str::to_owned);
         let mut namer = Namer {
             taken: taken.into(),
             numbers: HashMap::new(),
-            suffixes: &["", "in_place", "from_start", "input_mut", "inputs_mut"],
+            suffixes: if cursor.is_some() { SUFFIXES } else { &SUFFIXES[..5] },
         };
         let methods = plan.program.functions.iter().map(|function| {
             let is_alone = plan.program.functions.len() == 1;
@@ -168,8 +185,10 @@ impl Api {
                 inputs: slots(&function.inputs, "input"),
                 outputs: slots(&function.outputs, "output"),
                 can_fail: function.can_fail(),
+                // A call in slices outlasts the borrow.
+                borrowed: if cursor.is_some() { Vec::new() } else { borrowed_inputs(plan, function) },
             }
         });
-        Self { has_state, methods: methods.collect() }
+        Self { has_state, methods: methods.collect(), cursor }
     }
 }

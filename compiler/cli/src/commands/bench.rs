@@ -49,6 +49,8 @@ fn emulate(arguments: &Arguments, triple: &str) -> Result<()> {
     let mut figures = Vec::new();
     figures.extend(median_of_later_half(&outcome.instructions).map(|median| ("instructions", median)));
     figures.extend(median_of_later_half(&outcome.nanoseconds).map(|median| ("median_ns", median)));
+    figures.extend(median_of_later_half(&outcome.slices).map(|median| ("slices", median)));
+    figures.extend(outcome.longest_slices.iter().max().map(|&longest| ("longest_slice_instructions", longest)));
     if let Some(footprint) = outcome.footprint {
         figures.push(("flash_bytes", footprint.flash_bytes.into()));
         figures.push(("ram_bytes", footprint.ram_bytes.into()));
@@ -62,7 +64,7 @@ fn emulate(arguments: &Arguments, triple: &str) -> Result<()> {
         return Ok(writeln!(out, "{}", Value::from_iter(figures))?);
     }
     for (name, value) in figures {
-        writeln!(out, "{:<13}{value}", name.replace('_', " "))?;
+        writeln!(out, "{:<12} {value}", name.replace('_', " "))?;
     }
     Ok(())
 }

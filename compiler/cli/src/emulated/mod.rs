@@ -20,6 +20,9 @@ pub struct Outcome {
     pub instructions: Vec<u64>,
     /// For each call, where the code runs at its real speed.
     pub nanoseconds: Vec<u64>,
+    /// For each call of a resumable model on a board: its slices, and the instructions of the longest.
+    pub slices: Vec<u64>,
+    pub longest_slices: Vec<u64>,
     /// On a board.
     pub footprint: Option<Footprint>,
 }
@@ -30,24 +33,45 @@ pub struct Footprint {
 }
 
 /// The statement of the guest that serves the calls of one method.
-fn glue(method: &Method) -> String {
+fn glue(method: &Method, times_slices: bool) -> String {
     let received =
         String::from_iter(members("places", &method.inputs).map(|place| format!("receive({place}.flat_mut());")));
     let sent = String::from_iter(members("outputs", &method.outputs).map(|output| format!("send({output}.flat());")));
     let accessor = method.accessor();
     let in_place = method.in_place();
     let question_mark = if method.can_fail { "?" } else { "" };
+    let call = match times_slices {
+        false => format!("core::hint::black_box(&mut *model).{in_place}()"),
+        true => format!(
+            "loop {{
+                let progress = core::hint::black_box(&mut *model).{}();
+                let now = ticks();
+                slices = [slices[0] + 1, now.wrapping_sub(before).max(slices[1])];
+                before = now;
+                if let core::task::Poll::Ready(outputs) = progress {{ break outputs; }}
+            }}",
+            method.resume()
+        ),
+    };
+    let sent_slices = if times_slices { "send(&slices);" } else { "" };
     format!(
         "serve_method(|model| {{
             let places = model.{accessor}();
             {received}
             let start = ticks();
-            let outputs = core::hint::black_box(&mut *model).{in_place}(){question_mark};
+            let (mut before, mut slices) = (start, [0_u32; 2]);
+            let outputs = {call}{question_mark};
             let elapsed = (core::hint::black_box(&outputs), ticks().wrapping_sub(start)).1;
             {sent}
+            {sent_slices}
             Ok(elapsed)
         }})?;"
     )
+}
+
+/// Only a board's clock is quick enough to read after each slice.
+fn times_slices(machine: &Machine, compiled: &Compiled) -> bool {
+    compiled.api().is_resumable() && matches!(machine, Machine::Board(_))
 }
 
 /// The target's name, unless it is this machine.
@@ -66,7 +90,8 @@ pub fn run(model: &Model, triple: &str, compiled: &Compiled, all: &[Calls]) -> R
     let mut toolchain = Toolchain::foreign(triple, built_for);
     let mut files = package::model(compiled, "Model")?;
     files.push(("main.rs".into(), include_bytes!("guest/main.rs.in").into()));
-    let statements = String::from_iter(all.iter().map(|calls| glue(calls.method(compiled))));
+    let statements =
+        String::from_iter(all.iter().map(|calls| glue(calls.method(compiled), times_slices(&machine, compiled))));
     files.push(("call.rs".into(), format!("fn serve_all() -> Result<(), Error> {{ {statements} Ok(()) }}").into()));
     machine.prepare(&mut files, &mut toolchain);
     let guest = cache::build(&files, &toolchain)?;
@@ -98,11 +123,17 @@ fn read_outcome(
 ) -> Option<Outcome> {
     let mut outputs = Vec::new();
     let mut ticks = Vec::new();
+    let mut slices = Vec::new();
+    let mut longest_slices = Vec::new();
     for calls in all {
         let output_bytes: usize = calls.method(compiled).outputs.iter().map(bytes_of).sum();
         outputs.clear();
         for _ in 0..calls.count {
             outputs.extend_from_slice(written.split_off(..output_bytes)?);
+            if times_slices(machine, compiled) {
+                slices.push(take_word(&mut written)?.into());
+                longest_slices.push(take_word(&mut written)?);
+            }
             ticks.push(take_word(&mut written)?);
         }
     }
@@ -112,6 +143,8 @@ fn read_outcome(
         outputs,
         instructions: of_last(machine.instructions(&ticks, printed)),
         nanoseconds: of_last(machine.nanoseconds(&ticks)),
+        slices: of_last(slices),
+        longest_slices: of_last(machine.instructions(&longest_slices, "")),
         footprint: matches!(machine, Machine::Board(_)).then_some(footprint),
     })
 }

@@ -25,6 +25,17 @@ int main(void) {
     assert(tally_init(&dirty.model) == 0 && dirty.after == 0xff);
     assert(step(&dirty.model, 1) == 0 && entry == 20 && totals[0] == 101 && totals[1] == 202);
 
+    int32_t index = 2, status, slices = 1;
+    assert(tally_step_begin(&dirty.model, &index, amounts, NULL) == 0);
+    while ((status = tally_step_resume(&dirty.model, &entry, totals)) == TALLY_PENDING) {
+        slices++;
+    }
+    assert(status == 0 && slices > 1 && entry == 30 && totals[0] == 102 && totals[1] == 204);
+    /* An abandoned call resets the state. */
+    assert(tally_step_begin(&dirty.model, &index, amounts, NULL) == 0);
+    assert(tally_step_resume(&dirty.model, &entry, totals) == TALLY_PENDING);
+    assert(step(&dirty.model, 1) == 0 && totals[0] == 101);
+
     assert(tally_init(NULL) == TALLY_BAD_POINTER);
     assert(step(NULL, 0) == TALLY_BAD_POINTER);
     assert(tally_step(&zeroed, NULL, amounts, NULL, &entry, totals) == TALLY_BAD_POINTER);

@@ -28,7 +28,7 @@ fn c_calls_the_static_library() {
         assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     };
     fs::write(folder.path("tally.tflite"), write(&tally(), Layout::default())).unwrap();
-    folder.succeeds(&["compile", "tally.tflite", "--c-api", "--out", "my crate"]);
+    folder.succeeds(&["compile", "tally.tflite", "--c-api", "--resumable", "--slice-cycles=1", "--out", "my crate"]);
     // Cargo would otherwise take it for a stray member of the workspace that it lies in.
     fs::write(folder.path("Cargo.toml"), "[workspace]\nmembers = [\"my crate\"]\nresolver = \"3\"\n").unwrap();
     run(Command::new(env!("CARGO")).args(["build", "--quiet", "--target-dir"]).arg(target));

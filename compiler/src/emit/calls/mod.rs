@@ -1,11 +1,16 @@
 //! The functions that call the steps in order, handing each its parts of the arena and the weights.
 
+mod resumable;
+
+pub use resumable::{PAUSED, add_cursor};
+
+use super::Api;
 use super::bands::{Bands, borrow_parts, part};
 use super::library::{Instance, Library};
 use super::parameters::Parameter;
 use super::spelling::{Variables, element, int, linear, variable};
 use super::weights::Blocks;
-use crate::ir::{Beat, Failure, Kind, Loop, Node, Purpose, View};
+use crate::ir::{Beat, BufferId, Failure, Kind, Loop, Node, Purpose, View};
 use crate::options::Options;
 use crate::plan::{Plan, STARTED_FLAG};
 use proc_macro2::TokenStream;
@@ -16,7 +21,13 @@ use std::collections::BTreeSet;
 const CALLS_PER_FUNCTION: usize = 48;
 
 /// Gives each function to `sink`, and returns a module with the user's custom operators.
-pub fn emit(plan: &Plan, blocks: &Blocks, options: &Options, sink: &mut dyn FnMut(TokenStream)) -> TokenStream {
+pub fn emit(
+    plan: &Plan,
+    api: &Api,
+    blocks: &Blocks,
+    options: &Options,
+    sink: &mut dyn FnMut(TokenStream),
+) -> TokenStream {
     let (instances, custom) = Library::of(plan).finish(plan, options, sink);
     let mut emitter = Emitter {
         plan,
@@ -28,6 +39,9 @@ pub fn emit(plan: &Plan, blocks: &Blocks, options: &Options, sink: &mut dyn FnMu
         can_fail: false,
         variables: Variables::default(),
         bands: None,
+        borrowed: Vec::new(),
+        arms: 0,
+        slice_limit: options.slice_limit(&plan.machine),
     };
     let lanes = int(plan.machine.lanes());
     let start_call = (plan.state_bytes > 0).then(|| {
@@ -36,26 +50,40 @@ pub fn emit(plan: &Plan, blocks: &Blocks, options: &Options, sink: &mut dyn FnMu
     });
     // Each codegen unit that inlined a function would take its own copy of the weights that it names.
     let placement = blocks.are_large().then(|| quote!(#[inline(never)]));
-    for (index, function) in plan.program.functions.iter().enumerate() {
+    for (index, (function, method)) in plan.program.functions.iter().zip(&api.methods).enumerate() {
         emitter.can_fail = function.can_fail();
+        emitter.borrowed = method.borrowed.iter().map(|&position| function.inputs[position].view.buffer).collect();
         let name = format_ident!("run_{index}");
-        let result = emitter.result_type();
+        let borrowed = emitter.borrowed_parameter();
         let probe = emitter.restart_probe();
-        let steps = emitter.function_body(&function.body);
-        let mut body = quote!(#probe #steps);
-        if function.body.iter().any(Node::has_threads) {
-            body = quote!(in_pool(|| { #body }));
-        }
+        let (result, body) = match api.cursor {
+            Some(cursor) => {
+                let slice = emitter.slice(&function.body, cursor);
+                let result = if emitter.can_fail { quote!(-> Result<bool, Error>) } else { quote!(-> bool) };
+                (Some(result), quote!(#probe #slice))
+            }
+            None => {
+                let steps = emitter.function_body(&function.body);
+                let mut body = quote!(#probe #steps);
+                if function.body.iter().any(Node::has_threads) {
+                    body = quote!(in_pool(|| { #body }));
+                }
+                (emitter.result_type(), quote!(#start_call #body))
+            }
+        };
         (emitter.sink)(quote! {
-            #placement pub fn #name(arena: &mut Arena) #result {
+            #placement pub fn #name(arena: &mut Arena, #borrowed) #result {
                 let level = Level::up_to(#lanes);
-                #start_call
                 #body
             }
         });
     }
+    if api.is_resumable() {
+        (emitter.sink)(resumable::yield_now());
+    }
     if start_call.is_some() {
         emitter.can_fail = false;
+        emitter.borrowed.clear();
         let body = emitter.function_body(&plan.program.start);
         (emitter.sink)(quote!(#[cold] fn start(level: Level, arena: &mut Arena) { #body }));
     }
@@ -76,9 +104,20 @@ struct Emitter<'a> {
     variables: Variables,
     /// Inside a loop on threads.
     bands: Option<Bands>,
+    /// The inputs of the current signature that the caller may keep outside the arena.
+    borrowed: Vec<BufferId>,
+    /// How many arms the earlier signatures have, if they are resumable.
+    arms: usize,
+    /// In cycles.
+    slice_limit: f32,
 }
 
 impl Emitter<'_> {
+    fn borrowed_parameter(&self) -> Option<TokenStream> {
+        let count = int(self.borrowed.len());
+        (!self.borrowed.is_empty()).then(|| quote!(borrowed: [Option<&[u8]>; #count],))
+    }
+
     fn restart_probe(&self) -> Option<TokenStream> {
         self.has_probes.then(|| quote!(crate::restart_probe();))
     }
@@ -106,11 +145,13 @@ impl Emitter<'_> {
         self.parts += 1;
         let result = self.result_type();
         let variables = Vec::from_iter(self.variables.0.keys().copied().map(variable));
+        let borrowed = self.borrowed_parameter();
+        let passed = borrowed.as_ref().map(|_| quote!(borrowed,));
         (self.sink)(
-            quote!(#[inline(never)] fn #name(level: Level, arena: &mut Arena, #(#variables: usize),*) #result { #body }),
+            quote!(#[inline(never)] fn #name(level: Level, arena: &mut Arena, #borrowed #(#variables: usize),*) #result { #body }),
         );
         let check = self.can_fail.then(|| quote!(?));
-        quote!(#name(level, arena, #(#variables),*) #check;)
+        quote!(#name(level, arena, #passed #(#variables),*) #check;)
     }
 
     fn is_true(&self, condition: &View) -> TokenStream {
@@ -193,7 +234,11 @@ impl Emitter<'_> {
         }
         let part = part(*buffer);
         let at = at(0);
-        if *writes { quote!(write(#part, #at)) } else { quote!(read(#part, #at)) }
+        match self.borrowed.iter().position(|input| input == buffer).map(int) {
+            Some(input) => quote!(read(borrowed[#input].unwrap_or(#part), #at)),
+            None if *writes => quote!(write(#part, #at)),
+            None => quote!(read(#part, #at)),
+        }
     }
 
     fn call(&self, number: usize, Instance { name, parameters, literals, counters }: &Instance) -> TokenStream {
