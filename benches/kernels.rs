@@ -20,16 +20,16 @@ macro_rules! kernels {
 }
 
 kernels! {
-    conv_3x3_f32: "tests/suite/recorded/conv_3x3_f32.tflite",
-    conv_3x3_int8: "tests/suite/recorded/conv_3x3_int8.tflite",
-    conv_1x1_f32: "tests/suite/recorded/conv_1x1_f32.tflite",
-    conv_1x1_int8: "tests/suite/recorded/conv_1x1_int8.tflite",
-    depthwise_3x3_f32: "tests/suite/recorded/depthwise_3x3_f32.tflite",
-    depthwise_3x3_int8: "tests/suite/recorded/depthwise_3x3_int8.tflite",
-    dense_vector_f32: "tests/suite/recorded/dense_vector_f32.tflite",
-    dense_vector_int8: "tests/suite/recorded/dense_vector_int8.tflite",
-    softmax_f32: "tests/suite/recorded/softmax_f32.tflite",
-    softmax_int8: "tests/suite/recorded/softmax_int8.tflite",
+    conv_3x3_f32: "../tests/suite/recorded/conv_3x3_f32.tflite",
+    conv_3x3_int8: "../tests/suite/recorded/conv_3x3_int8.tflite",
+    conv_1x1_f32: "../tests/suite/recorded/conv_1x1_f32.tflite",
+    conv_1x1_int8: "../tests/suite/recorded/conv_1x1_int8.tflite",
+    depthwise_3x3_f32: "../tests/suite/recorded/depthwise_3x3_f32.tflite",
+    depthwise_3x3_int8: "../tests/suite/recorded/depthwise_3x3_int8.tflite",
+    dense_vector_f32: "../tests/suite/recorded/dense_vector_f32.tflite",
+    dense_vector_int8: "../tests/suite/recorded/dense_vector_int8.tflite",
+    softmax_f32: "../tests/suite/recorded/softmax_f32.tflite",
+    softmax_int8: "../tests/suite/recorded/softmax_int8.tflite",
 }
 
 criterion_main!(benches);

@@ -3,9 +3,9 @@
 use criterion::{Criterion, criterion_group, criterion_main};
 use std::hint::black_box;
 
-tflite_aot::include_model!(Digits, "models/digits.tflite");
-tflite_aot::include_model!(Forecast, "models/forecast.tflite");
-tflite_aot::include_model!(Sines, "models/sine.tflite", shape(x = [4, 1]));
+tflite_aot::include_model!(Digits, "../models/digits.tflite");
+tflite_aot::include_model!(Forecast, "../models/forecast.tflite");
+tflite_aot::include_model!(Sines, "../models/sine.tflite", shape(x = [4, 1]));
 
 macro_rules! bench {
     ($criterion:ident, $name:ident.$method:ident($input:expr)) => {

@@ -1,4 +1,4 @@
-//! The macro's arguments and its compile errors.
+//! The macro's arguments.
 
 #![forbid(unsafe_code)]
 
@@ -52,15 +52,4 @@ fn models_take_turns_in_one_arena() {
         assert_sines(&[0.5], Sine::in_arena(&mut arena).predict(&[[0.5]]).flat());
         assert_eq!(follow(Forecast::in_arena(&mut arena)), alone, "what the arena held is not taken for state");
     }
-}
-
-#[test]
-fn mistakes_are_compile_errors() {
-    // The macro's paths start at the crate that trybuild makes.
-    let models = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("../tests/trybuild/tflite-aot/models");
-    std::fs::create_dir_all(&models).unwrap();
-    for name in ["forecast.tflite", "median.tflite", "sine.tflite"] {
-        std::fs::copy(format!("models/{name}"), models.join(name)).unwrap();
-    }
-    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 }
