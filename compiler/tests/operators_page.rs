@@ -1,6 +1,7 @@
 //! `docs/operators.md` ends with the compiler's own table of operators.
 
-const MARK: &str = "<!-- Generated from here on: UPDATE_DOCS=1 cargo test -p tflite-aot-compiler --test operators_page -->\n\n";
+const MARK: &str =
+    "<!-- Generated from here on: UPDATE_DOCS=1 cargo test -p tflite-aot-compiler --test operators_page -->\n\n";
 
 #[test]
 fn is_current() {
