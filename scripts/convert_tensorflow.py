@@ -38,30 +38,11 @@ def in_halves(*stages: Callable[..., layers.Layer]) -> Callable[..., Any]:
 
 def on_matrix() -> Functions:
     math, linalg = tf.math, tf.linalg
-    anywhere = [
-        "erf",
-        "erfc",
-        "expm1",
-        "softplus",
-        "softsign",
-        "log_sigmoid",
-        "sinh",
-        "cosh",
-        "asinh",
-        "atan",
-        "tan",
-        "rint",
-        "reciprocal",
-    ]
+    anywhere = ["erf", "erfc", "expm1", "softplus", "softsign", "log_sigmoid", "rint", "reciprocal"]
+    anywhere += ["sinh", "cosh", "asinh", "atan", "tan"]
     near_zero = ["asin", "acos", "atanh", "log1p"]
-    along_rows = [
-        "reduce_logsumexp",
-        "reduce_std",
-        "reduce_euclidean_norm",
-        "cumprod",
-        "cumulative_logsumexp",
-        "count_nonzero",
-    ]
+    along_rows = ["reduce_logsumexp", "reduce_std", "reduce_euclidean_norm", "count_nonzero"]
+    along_rows += ["cumprod", "cumulative_logsumexp"]
 
     def square(x: tf.Tensor) -> tf.Tensor:
         return tf.matmul(x, x, transpose_b=True) / 8 + tf.eye(6)
@@ -206,7 +187,7 @@ def on_sound() -> Functions:
     def paired(x: tf.Tensor) -> tf.Tensor:
         return tf.complex(x, x[::-1])
 
-    return named(layers.MelSpectrogram(64, 32, num_mel_bins=8), layers.STFTSpectrogram("log", 64, 32, 64)) | {
+    return named(layers.MelSpectrogram(64, 32, num_mel_bins=8), layers.Reshape((4, -1))) | {
         "fft": lambda x: parts(signal.fft(paired(x))),
         "ifft": lambda x: parts(signal.ifft(paired(x[:, :37]))),
         "fft2d": lambda x: parts(signal.fft2d(paired(x[:, :12]))),

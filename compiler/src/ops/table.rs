@@ -284,7 +284,7 @@ pub fn find(operator: &Operator, options: &Options) -> Result<Lower> {
             );
             Ok(lower)
         }
-        (Custom("edgetpu-custom-op" | "ethos-u"), _) => {
+        (Custom("edgetpu-custom-op" | "ethos-u" | "DISPATCH_OP"), _) => {
             bail!("the model was already compiled for an accelerator. Use the .tflite file from before that step")
         }
         (Custom(name), _) if name.starts_with("Flex") => bail!(

@@ -123,7 +123,7 @@ fn advice_for(file: &[u8]) -> &'static str {
 }
 
 /// Bytes in the vector at `slot`, or after the flatbuffer at the offset and size that start at `offset_slot`.
-fn inline_or_after<'a>(file: &'a [u8], table: Table<'a>, slot: u16, offset_slot: u16) -> Result<&'a [u8]> {
+pub fn inline_or_after<'a>(file: &'a [u8], table: Table<'a>, slot: u16, offset_slot: u16) -> Result<&'a [u8]> {
     let offset = table.get::<u64>(offset_slot)? as usize;
     let size = table.get::<u64>(offset_slot + 1)? as usize;
     if offset <= 1 {

@@ -171,6 +171,9 @@ impl<'a> Lowering<'a> {
             return Ok(view.clone());
         }
         let view = self.builder.constant(tensor.dtype()?, &tensor.shape, tensor.elements(&self.builder.budget)?)?;
+        if tensor.kind.packed_bits().is_some() {
+            self.builder.buffers[view.buffer.0].range = Some(tensor.range()?);
+        }
         Ok(self.constants.entry(contents).or_insert(view).clone())
     }
 
