@@ -157,6 +157,14 @@ pub trait Access: Simd {
         cast(self.select_i32(self.less_i32(self.lane_numbers(), self.int(lanes as i32)), cast(a), cast(b)))
     }
 
+    /// The sums of lanes `distance` apart: those of `first` where that bit of a lane's number is clear, else of `second`.
+    #[inline(always)]
+    fn add_neighbours(self, first: Self::F, second: Self::F, distance: usize) -> Self::F {
+        let is_second = self.and(self.lane_numbers(), self.int(distance as i32));
+        let others = self.bits(self.select(is_second, first, second));
+        self.add(self.select(is_second, second, first), self.with_bits(self.swap_lanes(others, distance)))
+    }
+
     /// Every lane gets the combination of all lanes.
     #[inline(always)]
     fn across_i32(self, mut x: Self::I, combine: impl Fn(Self::I, Self::I) -> Self::I) -> Self::I {

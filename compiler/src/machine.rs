@@ -178,8 +178,8 @@ pub struct Machine {
     pub panel_columns: Option<usize>,
     /// Whether its 8-bit products take unsigned activations, and not signed ones.
     pub has_unsigned_products: bool,
-    /// Whether steps with integer products get a version for AVX-VNNI, which has the tiles of AVX2.
-    pub may_have_vnni: bool,
+    /// Whether steps with integer products get a version for AVX-VNNI or i8mm, with the tiles of the set that it extends.
+    pub may_extend_products: bool,
     pub is_64_bit: bool,
     /// The share of a call's time that may be spent on saving memory. With any, strips serve memory and not the caches.
     pub time_for_memory: f32,
@@ -193,20 +193,14 @@ const X86_64: Machine = Machine {
     extension: Extension::None,
     panel_columns: Some(16),
     has_unsigned_products: true,
-    may_have_vnni: true,
+    may_extend_products: true,
     is_64_bit: true,
     time_for_memory: 0.0,
     fork_cycles: 12_000.0,
 };
 
-const AARCH64: Machine = Machine {
-    sets: &[NEON],
-    caches: Some(MOBILE_CACHES),
-    has_unsigned_products: false,
-    may_have_vnni: false,
-    ..X86_64
-};
-const WASM32: Machine = Machine { sets: &[SIMD128], is_64_bit: false, ..AARCH64 };
+const AARCH64: Machine = Machine { sets: &[NEON], caches: Some(MOBILE_CACHES), has_unsigned_products: false, ..X86_64 };
+const WASM32: Machine = Machine { sets: &[SIMD128], may_extend_products: false, is_64_bit: false, ..AARCH64 };
 const APPLICATION_CORE: Machine = Machine { sets: &[PIPELINED_SCALAR], panel_columns: None, ..WASM32 };
 const MICROCONTROLLER: Machine =
     Machine { sets: &[SIMPLE_SCALAR], caches: None, time_for_memory: 0.02, ..APPLICATION_CORE };
@@ -224,8 +218,9 @@ impl Machine {
             Target::CortexDsp => CORTEX_DSP,
             Target::Helium => CORTEX_HELIUM,
         };
-        let may_have_vnni = machine.may_have_vnni && matches!(options.simd, SimdLimit::AvxVnni | SimdLimit::Avx512);
-        let machine = Self { may_have_vnni, ..machine };
+        let may_extend_products =
+            machine.may_extend_products && matches!(options.simd, SimdLimit::AvxVnni | SimdLimit::Avx512);
+        let machine = Self { may_extend_products, ..machine };
         let too_wide = machine.sets.iter().take_while(|set| set.lanes > options.simd as usize).count();
         match options.simd {
             SimdLimit::Scalar if too_wide > 0 => Self { sets: APPLICATION_CORE.sets, ..machine },

@@ -1,10 +1,11 @@
 //! Matrix products and dense convolutions: every output column reads the same activations.
 
-use super::Dot;
+use super::low_bit::unpack;
 use super::tile::{Axis, Tiling, block_len, lanes_at, tile_start};
+use super::{Dot, by_squares};
 use crate::memory::{part, tail};
 use crate::simd::Simd;
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 
 /// `sum[line][row][column] = Σ activations[line, row, taps, k] * weights[column, taps, k]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,13 +33,33 @@ pub struct Panels {
     pub panel_stride: usize,
     pub tap_strides: [usize; 3],
     pub group_stride: usize,
+    /// How many weights share an element: 1, or else 2 or 4 in a byte, as [`unpack`] reads them.
+    pub packing: usize,
 }
 
 impl Panels {
     /// The first weight of a column, if a group has `group` weights.
     #[inline(always)]
     pub(super) fn start(self, column: usize, group: usize) -> usize {
-        column / self.columns * self.panel_stride + column % self.columns * group
+        column / self.columns * self.panel_stride + column % self.columns * (group / self.packing)
+    }
+
+    /// One group for each lane, from `at`.
+    #[inline(always)]
+    pub(super) fn load<S: Simd, A: Dot<W>, W: Pod>(self, simd: S, weights: &[W], at: usize) -> A::Vector<S> {
+        if const { A::GROUP == 4 } && self.packing > 1 {
+            return cast(unpack(simd, cast_slice(part(weights, at, S::LANES * A::GROUP / self.packing)), self.packing));
+        }
+        A::weights(simd, part(weights, at, S::LANES * A::GROUP))
+    }
+
+    /// The true sum, from that of such weights.
+    #[inline(always)]
+    pub(super) fn true_sum<S: Simd, A: Dot<W>, W>(self, simd: S, sum: A::Vector<S>) -> A::Vector<S> {
+        if const { A::GROUP == 4 } && self.packing > 1 {
+            return cast(simd.shift_right(cast(sum), simd.int(8 - 8 / self.packing as i32)));
+        }
+        sum
     }
 }
 
@@ -117,7 +138,13 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                                 let is_full = padded_columns == shape.columns;
                                 if is_full || shape.columns.is_multiple_of(width) || column < shape.columns {
                                     let lanes = if is_full { S::LANES } else { lanes_at::<S>(column, shape.columns) };
-                                    finish(sum, line, row + tile_row, column, lanes);
+                                    finish(
+                                        shape.weights.true_sum::<S, A, W>(simd, sum),
+                                        line,
+                                        row + tile_row,
+                                        column,
+                                        lanes,
+                                    );
                                 }
                             }
                         }
@@ -157,7 +184,7 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     let activations = part(activations, first_activation, last_run + shape.groups * A::GROUP);
     let last_vector = shape.weights.start((T::VECTORS - 1) * S::LANES, A::GROUP);
     let last_group = place(last_tap, tap_strides) + (shape.groups - 1) * group_stride + last_vector;
-    let weights = part(weights, first_weight, last_group + S::LANES * A::GROUP);
+    let weights = part(weights, first_weight, last_group + S::LANES * A::GROUP / shape.weights.packing);
     for outer_tap in 0..outer.len {
         for middle_tap in 0..middle.len {
             for inner_tap in 0..inner.len {
@@ -181,6 +208,26 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                     };
                 }
                 let passes_before = ((outer_tap * middle.len + middle_tap) * inner.len + inner_tap) * shape.groups;
+                if const { by_squares::applies::<S, T, A, W>() } {
+                    for pair in 0..shape.groups.div_ceil(2) {
+                        beside(passes_before + 2 * pair);
+                        let activations = (activations, run + 2 * pair * A::GROUP);
+                        let weights = (weights, run_weights + 2 * pair * group_stride);
+                        let is_whole = shape.groups.is_multiple_of(2) || 2 * pair + 1 < shape.groups;
+                        framed!(
+                            simd,
+                            by_squares::add_groups::<S, T, A, W>(
+                                simd,
+                                &shape,
+                                &mut sums,
+                                is_whole,
+                                activations,
+                                weights
+                            )
+                        );
+                    }
+                    continue;
+                }
                 let rounds = shape.groups / T::CHAINS;
                 for round in 0..rounds {
                     beside(passes_before + round * T::CHAINS);
@@ -196,6 +243,9 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     }
     if const { S::LANES == 1 } {
         T::separate(cast_slice_mut(&mut sums));
+    }
+    if const { by_squares::applies::<S, T, A, W>() } {
+        by_squares::separate::<S, T>(simd, cast_slice_mut(&mut sums));
     }
     let len = T::ROWS * T::VECTORS;
     unroll!(slot < T::ROWS * T::VECTORS, {
@@ -229,7 +279,7 @@ fn add_group<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     let mut columns = [row; 8];
     unroll!(vector < T::VECTORS, {
         let at = first_weight + shape.weights.start(vector * S::LANES, A::GROUP);
-        columns[vector] = A::weights(simd, part(weights, at, S::LANES * A::GROUP));
+        columns[vector] = shape.weights.load::<S, A, W>(simd, weights, at);
     }, 0 1 2 3 4 5 6 7);
     unroll!(slot < T::ROWS * T::VECTORS, {
         if slot.is_multiple_of(T::VECTORS) {

@@ -15,12 +15,15 @@ macro_rules! unroll {
 }
 
 mod blockwise;
+mod by_squares;
 mod bytes;
 mod depthwise;
 mod detection;
 mod dot;
+mod dots;
 mod folded;
 mod helium;
+mod low_bit;
 mod matmul;
 mod slide;
 mod suppression;
@@ -30,13 +33,15 @@ mod transpose;
 mod widened;
 mod winograd;
 
-pub use blockwise::{Blockwise, blockwise};
+pub use blockwise::{Blocks, Blockwise, blockwise};
 pub use bytes::Bytes;
 pub use depthwise::{Depthwise, depthwise};
 pub use detection::{Detection, detect};
 pub use dot::{Dot, Signed, Single};
+pub use dots::{Dots, dots};
 pub use folded::{Folded, folded};
 pub use helium::*;
+pub use low_bit::packed_position;
 pub use matmul::{Matmul, Panels, matmul};
 pub use slide::slide;
 pub use suppression::non_max_suppression;

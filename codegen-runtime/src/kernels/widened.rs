@@ -3,7 +3,7 @@
 //! The activations of a tile's rows are widened once, and then meet all the columns.
 
 use super::Dot;
-use super::matmul::{Matmul, matmul, place};
+use super::matmul::{Matmul, Panels, matmul, place};
 use super::tile::{Tiling, lanes_at, tile_start};
 use crate::element::{Access, Element};
 use crate::memory::{part, part_mut};
@@ -68,16 +68,16 @@ pub fn widened<S: Simd, T: Tiling<S>, A: Dot<i8> + Element<Vector<S> = S::I>>(
             framed!(simd, widen_row(simd, &shape, (activations, start), planes));
         }
         for block in 0..shape.columns.div_ceil(width) {
-            let len = (passes - 1) * shape.weights.group_stride + width * GROUP;
+            let len = (passes - 1) * shape.weights.group_stride + width * GROUP / shape.weights.packing;
             let weights = part(weights, shape.weights.start(block * width, GROUP), len);
-            framed!(simd, tile_sums(simd, passes, scratch, (weights, shape.weights.group_stride), &mut sums));
+            framed!(simd, tile_sums(simd, passes, scratch, (weights, shape.weights), &mut sums));
             for tile_row in 0..ROWS {
                 let (line, row) = line_and_row(tile_row);
                 for vector in 0..VECTORS {
                     let column = block * width + vector * S::LANES;
                     if shape.columns.is_multiple_of(width) || column < shape.columns {
                         finish(
-                            sums[tile_row * VECTORS + vector],
+                            shape.weights.true_sum::<S, u8, i8>(simd, sums[tile_row * VECTORS + vector]),
                             line,
                             row,
                             column,
@@ -121,7 +121,7 @@ fn tile_sums<S: Simd>(
     simd: S,
     passes: usize,
     planes: &[i32],
-    (weights, group_stride): (&[i8], usize),
+    (weights, panels): (&[i8], Panels),
     results: &mut [S::I; ROWS * VECTORS],
 ) {
     let mut sums = [simd.int(0); ROWS * VECTORS];
@@ -129,8 +129,8 @@ fn tile_sums<S: Simd>(
         unroll!(parity < 2, {
             let mut columns = [sums[0]; VECTORS];
             unroll!(vector < VECTORS, {
-                let quads = part(weights, pass * group_stride + vector * S::LANES * GROUP, S::LANES * GROUP);
-                columns[vector] = simd.alternate_i8(simd.load_bytes(cast_slice(quads)), parity);
+                let at = pass * panels.group_stride + panels.start(vector * S::LANES, GROUP);
+                columns[vector] = simd.alternate_i8(panels.load::<S, u8, i8>(simd, weights, at), parity);
             }, 0 1);
             unroll!(row < ROWS, {
                 let pair = simd.broadcast(planes, (2 * row + parity) * Widened::plane(passes) + pass);

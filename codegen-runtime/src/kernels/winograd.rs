@@ -58,7 +58,7 @@ impl Winograd {
     #[inline(always)]
     const fn panels(self) -> Panels {
         let panel_stride = self.channels * self.panel;
-        Panels { columns: self.panel, panel_stride, tap_strides: [0; 3], group_stride: self.panel }
+        Panels { columns: self.panel, panel_stride, tap_strides: [0; 3], group_stride: self.panel, packing: 1 }
     }
 
     /// The first line and row of a tile. Tiles past the last repeat it.
@@ -239,7 +239,7 @@ impl<S: Simd> Squares<S> {
         // Half of the lanes go on with each of two vectors, so that one pass across the lanes adds up all four.
         let by_pixel = match S::LANES {
             1 => simd.min(simd.min(a, b), simd.min(c, d)),
-            _ => add_neighbours(simd, add_neighbours(simd, a, b, 1), add_neighbours(simd, c, d, 1), 2),
+            _ => simd.add_neighbours(simd.add_neighbours(a, b, 1), simd.add_neighbours(c, d, 1), 2),
         };
         let whole = match S::LANES {
             1 => whole,
@@ -255,14 +255,6 @@ impl<S: Simd> Squares<S> {
 #[inline(always)]
 fn add_lanes_apart<S: Simd>(simd: S, x: S::F, distance: usize) -> S::F {
     simd.add(x, simd.with_bits(simd.swap_lanes(simd.bits(x), distance)))
-}
-
-/// The sums of lanes `distance` apart: those of `first` where that bit of a lane's number is clear, else of `second`.
-#[inline(always)]
-fn add_neighbours<S: Simd>(simd: S, first: S::F, second: S::F, distance: usize) -> S::F {
-    let is_second = simd.and(simd.lane_numbers(), simd.int(distance as i32));
-    let others = simd.bits(simd.select(is_second, first, second));
-    simd.add(simd.select(is_second, second, first), simd.with_bits(simd.swap_lanes(others, distance)))
 }
 
 /// Whether a tile is finite, and none of its windows is far smaller than the whole.

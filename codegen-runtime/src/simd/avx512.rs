@@ -191,6 +191,7 @@ impl Simd for Avx512 {
         dot_pairs(sum: I, a: I, b: I) -> I = vpdpwssd(sum, a, b);
         dot_quads(sum: I, a: I, b: I) -> I = vpdpbusd(sum, a, b);
 
+        dot_nibbles(partial: I, nibbles: I, b: I) -> I = vpdpbusd(partial, nibbles, b);
         offset_binary(quads: I) -> I = _mm512_xor_epi32(quads, opaque(_mm512_set1_epi8(i8::MIN)));
         swap_lanes(a: I, distance: usize) -> I = {
             let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);

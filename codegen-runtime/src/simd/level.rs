@@ -26,8 +26,8 @@ macro_rules! levels {
                     $(Level::$variant(simd) => dispatch!(@enter simd, $dollar function $dollar arguments),)*
                 }
             };
-            (with_vnni $dollar level:expr, $dollar function:ident $dollar arguments:tt) => {
-                match $dollar level.with_vnni() {
+            (for_integers $dollar level:expr, $dollar function:ident $dollar arguments:tt) => {
+                match $dollar level.for_integers() {
                     Some(simd) => dispatch!(@enter simd, $dollar function $dollar arguments),
                     None => dispatch!($dollar level, $dollar function $dollar arguments),
                 }
@@ -63,17 +63,25 @@ levels! { $ Simd128(super::wasm::Simd128); |_| Self::Simd128(super::wasm::Simd12
 #[cfg(not(any(x86_vectors, neon_vectors, target_arch = "wasm32")))]
 levels! { $ Scalar(super::Scalar); |_| Self::Scalar(super::Scalar) }
 
+/// An extension for integer products is no level of its own, so that only the steps with such products are compiled for it.
 impl Level {
-    /// AVX-VNNI, in place of AVX2. It is no level of its own, so that only steps with integer products are compiled for it.
+    /// AVX-VNNI, in place of AVX2.
     #[cfg(x86_vectors)]
     #[inline]
-    pub fn with_vnni(self) -> Option<super::avx2::Avx2<true>> {
+    pub fn for_integers(self) -> Option<super::avx2::Avx2<true>> {
         if let Self::Avx2(_) = self { super::avx2::Avx2::<true>::detect() } else { None }
     }
 
-    #[cfg(not(x86_vectors))]
+    /// i8mm.
+    #[cfg(neon_vectors)]
     #[inline]
-    pub fn with_vnni(self) -> Option<super::Scalar> {
+    pub fn for_integers(self) -> Option<super::neon::Neon<true, true>> {
+        if let Self::Dot(simd) = self { simd.with_squares() } else { None }
+    }
+
+    #[cfg(not(any(x86_vectors, neon_vectors)))]
+    #[inline]
+    pub fn for_integers(self) -> Option<super::Scalar> {
         None
     }
 }

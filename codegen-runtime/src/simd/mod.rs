@@ -68,6 +68,8 @@ pub trait Simd: Copy {
     const LANES: usize;
     /// Whether a product of four bytes to a lane is at least as quick as two of pairs.
     const MULTIPLIES_BYTES: bool = true;
+    /// Whether it has [`Self::dot_squares`].
+    const MULTIPLIES_SQUARES: bool = false;
     /// `f32` lanes.
     type F: Pod;
     /// `i32` lanes.
@@ -295,11 +297,17 @@ pub trait Simd: Copy {
         self.sub_i32(self.dot_quads(sum, self.offset_binary(a), b), offset_products)
     }
 
-    /// As [`Self::dot_quads`], for bytes of `b` in `-8..=7`. `partial` starts at zero, takes at most eight products, and is
-    /// then for [`Self::finish_nibbles`].
+    /// For four lanes: `sum` plus the product of two matrices of `i8`, each with two rows of eight terms.
     #[inline(always)]
-    fn dot_nibbles(self, partial: Self::I, a: Self::I, b: Self::I) -> Self::I {
-        self.dot_quads(partial, a, b)
+    fn dot_squares(self, _sum: Self::I, _rows: Self::I, _columns: Self::I) -> Self::I {
+        unreachable!("only a back end that multiplies squares is asked to")
+    }
+
+    /// As [`Self::dot_signed_quads`], for bytes of `nibbles` in `0..16`. `partial` starts at zero, takes at most eight
+    /// products, and is then for [`Self::finish_nibbles`].
+    #[inline(always)]
+    fn dot_nibbles(self, partial: Self::I, nibbles: Self::I, b: Self::I) -> Self::I {
+        self.dot_signed_quads(partial, nibbles, b)
     }
 
     #[inline(always)]

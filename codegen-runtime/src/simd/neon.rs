@@ -2,9 +2,10 @@ use super::Simd;
 use bytemuck::cast;
 use core::arch::aarch64::*;
 
-/// Four lanes, on every 64-bit Arm processor. `DOT` adds the 8-bit dot product of Armv8.2.
+/// Four lanes, on every 64-bit Arm processor. `DOT` adds the 8-bit dot product of Armv8.2, and `SQUARES` the 8-bit
+/// matrix product of Armv8.6 (i8mm).
 #[derive(Clone, Copy, Debug)]
-pub struct Neon<const DOT: bool>(());
+pub struct Neon<const DOT: bool, const SQUARES: bool = false>(());
 
 impl Neon<false> {
     pub const BASELINE: Self = Self(());
@@ -22,6 +23,18 @@ impl Neon<true> {
         #[cfg(not(any(target_os = "linux", target_os = "android")))]
         cfg!(target_feature = "dotprod").then_some(Self(()))
     }
+
+    #[inline]
+    pub fn with_squares(self) -> Option<Neon<true, true>> {
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        {
+            const HWCAP2_I8MM: libc::c_ulong = 1 << 13;
+            // SAFETY: as above.
+            (unsafe { libc::getauxval(libc::AT_HWCAP2) } & HWCAP2_I8MM != 0).then_some(Neon(()))
+        }
+        #[cfg(not(any(target_os = "linux", target_os = "android")))]
+        cfg!(target_feature = "i8mm").then_some(Neon(()))
+    }
 }
 
 type F = float32x4_t;
@@ -34,31 +47,52 @@ fn with_dot<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
-/// Its intrinsic is not stable.
-#[inline]
-#[target_feature(enable = "dotprod")]
-fn sdot(mut sum: I, a: I, b: I) -> I {
-    // SAFETY: the instruction has the function's feature, and changes nothing but `sum`.
-    unsafe {
-        core::arch::asm!(
-            "sdot {:v}.4s, {:v}.16b, {:v}.16b",
-            inout(vreg) sum, in(vreg) a, in(vreg) b,
-            options(pure, nomem, nostack, preserves_flags),
-        );
-    }
-    sum
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(never))]
+#[target_feature(enable = "dotprod,i8mm")]
+fn with_squares<R>(body: impl FnOnce() -> R) -> R {
+    body()
 }
 
-impl<const DOT: bool> Simd for Neon<DOT> {
+/// Their intrinsics are not stable.
+macro_rules! products {
+    ($($name:ident: $feature:literal),*) => {$(
+        #[inline]
+        #[target_feature(enable = $feature)]
+        fn $name(mut sum: I, a: I, b: I) -> I {
+            // SAFETY: the instruction has the function's feature, and changes nothing but `sum`.
+            unsafe {
+                core::arch::asm!(
+                    concat!(stringify!($name), " {:v}.4s, {:v}.16b, {:v}.16b"),
+                    inout(vreg) sum, in(vreg) a, in(vreg) b,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            sum
+        }
+    )*};
+}
+
+products!(sdot: "dotprod", smmla: "i8mm");
+
+impl<const DOT: bool, const SQUARES: bool> Simd for Neon<DOT, SQUARES> {
     const LANES: usize = 4;
+    const MULTIPLIES_SQUARES: bool = SQUARES;
     type F = F;
     type I = I;
 
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(never))]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
-        // SAFETY: only `detect` makes the token with `DOT`.
-        if DOT { unsafe { with_dot(body) } } else { body() }
+        if const { SQUARES } {
+            // SAFETY: only `with_squares` makes that token.
+            unsafe { with_squares(body) }
+        } else if const { DOT } {
+            // SAFETY: only `detect` makes that token.
+            unsafe { with_dot(body) }
+        } else {
+            body()
+        }
     }
 
     intrinsics! {
@@ -140,6 +174,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             let b = vreinterpretq_s16_s32(b);
             vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b))
         };
+        dot_squares(sum: I, rows: I, columns: I) -> I = if SQUARES { smmla(sum, rows, columns) } else { unreachable!() };
         dot_signed_quads(sum: I, a: I, b: I) -> I = if DOT {
             sdot(sum, a, b)
         } else {

@@ -20,6 +20,10 @@ impl Simd for Sse2 {
         body()
     }
 
+    expressions! {
+        dot_nibbles(partial: I, nibbles: I, b: I) -> I = Sse2.dot_quads(partial, nibbles, b);
+    }
+
     intrinsics! {
         float(value: f32) -> F = _mm_set1_ps(value);
         add(a: F, b: F) -> F = _mm_add_ps(a, b);

@@ -56,11 +56,12 @@ impl Template {
         let mut scope = Scope::new(&plan.machine, &buffers, variables);
         let body = Body { parameters, unroll_budget: options.unroll_budget }.block(&mut scope, nodes);
         let body = if scope.uses_vectors && plan.machine.lanes() > 1 {
-            let with_vnni = (plan.machine.may_have_vnni && multiplies_integers(nodes)).then(|| quote!(with_vnni));
+            let extension =
+                (plan.machine.may_extend_products && multiplies_integers(nodes)).then(|| quote!(for_integers));
             quote! {
                 #[inline(always)]
                 fn body<S: Simd>(simd: S, #(#names: #types),*) { #(#bounds)* #body }
-                dispatch!(#with_vnni level, body(#(#names),*));
+                dispatch!(#extension level, body(#(#names),*));
             }
         } else if plan.machine.extension >= Extension::Dsp {
             quote!(let simd = Dsp; #(#bounds)* #body)

@@ -1,6 +1,7 @@
 use super::{Access, DType, Few, Formula, Lane, Number, Op, Term, Use, View};
 use crate::kernels::Kernel;
 use std::rc::Rc;
+use tflite_aot_runtime::kernels::Blocks;
 
 /// For each position in `dims`: an optional sum or other reduction, a formula, and stores of its results.
 ///
@@ -49,10 +50,10 @@ pub struct Reduction {
 #[derive(Clone, Debug)]
 pub struct Product {
     pub activations: View,
-    /// Once a kernel has packed them, one axis stands for the whole window.
+    /// Once they are packed, one axis stands for the whole window.
     pub weights: View,
-    /// For 4-bit weights: an `f16` for each of the equal blocks of the window. The sum is then a float.
-    pub block_scales: Option<View>,
+    /// For weights that are packed with a scale for each block. The sum is then a float.
+    pub blocks: Option<Blocks>,
     /// Whether a kernel may round both factors to 16 bits.
     pub leeway: Leeway,
     /// What the kernel adds to each activation, to suit its instructions.
@@ -83,7 +84,7 @@ impl Product {
         Self {
             activations,
             weights,
-            block_scales: None,
+            blocks: None,
             leeway: Leeway::None,
             activation_offset: 0,
             activation_overread: 0,
@@ -192,7 +193,6 @@ impl Compute {
         if let Some(product) = self.product() {
             visit(&product.activations, Use { overread: product.activation_overread, ..Use::READ });
             visit(&product.weights, Use { overread: product.weight_overread, ..Use::READ });
-            product.block_scales.iter().for_each(|view| visit(view, Use::READ));
             product.scratch.iter().for_each(|view| visit(view, Use::WRITE));
         }
         self.formulas().for_each(|formula| formula.visit(visit));
@@ -210,10 +210,7 @@ impl Compute {
         let accesses = self.stores.iter_mut().map(|store| &mut store.to).chain(self.formula.loads_mut());
         let mut views: Vec<_> = accesses.flat_map(Access::views_mut).collect();
         match &mut self.source {
-            Some(Source::Product(product)) => {
-                views.extend([&mut product.activations, &mut product.weights]);
-                views.extend(&mut product.block_scales);
-            }
+            Some(Source::Product(product)) => views.extend([&mut product.activations, &mut product.weights]),
             Some(Source::Reduce(reduction)) => views.extend(reduction.formula.loads_mut().flat_map(Access::views_mut)),
             None => {}
         }

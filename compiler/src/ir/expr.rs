@@ -61,7 +61,7 @@ impl Expr {
         Self::literal(Number::F32(value))
     }
 
-    pub(super) fn load(access: Access) -> Self {
+    pub fn load(access: Access) -> Self {
         let dims = access.views().try_fold(Vec::new(), |dims, view| joint(&dims, &view.dims));
         let range = access.view.dtype.range();
         Self::leaf(Term::Load(access), dims, range)

@@ -82,7 +82,7 @@ fn verify_compute(compute: &Compute) -> Result<()> {
     ensure!(views.all(|view| view.dims == compute.dims), "a view has the wrong shape");
     if let Some(product) = compute.product() {
         let factors = [&product.activations, &product.weights];
-        let are_alike = compute.kernel.is_some() || factors[0].dims == factors[1].dims;
+        let are_alike = compute.kernel.is_some() || product.blocks.is_some() || factors[0].dims == factors[1].dims;
         let fit = factors.iter().all(|factor| factor.dims.starts_with(&compute.dims));
         ensure!(are_alike && fit, "a product's operands differ in shape");
     }

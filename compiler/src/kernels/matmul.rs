@@ -4,6 +4,7 @@ use super::common::call::Call;
 use super::common::cost;
 use super::common::install::Needs;
 use super::common::layout::{Layout, Panels};
+use super::common::low_bit;
 use super::common::shape::{Axes, Shape, Window};
 use super::common::tile::{MOST_VECTORS, Problem, Tile, tile_type};
 use super::{Cuts, Job, Kernel, Offer};
@@ -28,6 +29,8 @@ pub struct Matmul {
     panels: Option<Panels>,
     /// For each instruction set. They decide the order of the additions, so every part of a node keeps them.
     chains: Few<usize>,
+    /// How many weights share a byte.
+    packing: usize,
 }
 
 pub fn offers(job: &mut Job) -> Vec<Offer> {
@@ -42,7 +45,7 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
         Offer { cycles: offer.cycles + packing, ..offer }
     };
     let in_place = (!is_constant && can_read_in_place(&shape, &machine)).then(|| Matmul::new(&shape, &machine, None));
-    in_place.flatten().into_iter().chain(Matmul::packed(&shape, &machine)).map(offer).collect()
+    in_place.flatten().into_iter().chain(Matmul::for_job(job)).map(offer).collect()
 }
 
 fn can_read_in_place(shape: &Shape, machine: &Machine) -> bool {
@@ -58,11 +61,26 @@ pub fn packing_cycles(shape: &Shape, machine: &Machine) -> f32 {
 }
 
 impl Matmul {
+    /// As [`Self::packed`], but low-bit weights keep their size.
+    pub(super) fn for_job(job: &Job) -> Vec<Self> {
+        let shape = Shape::of(job.compute);
+        let packing = job.builder.packing(&shape.product.weights);
+        if packing == 1 || shape.group() != low_bit::GROUP || shape.product.depth > low_bit::LONGEST_SUM {
+            return Self::packed(&shape, job.machine);
+        }
+        let kernels = Self::in_groups_of(low_bit::GROUP, &shape, job.machine);
+        kernels.into_iter().map(|kernel| Self { packing, ..kernel }).collect()
+    }
+
     /// One for each layout of panels that suits the machine.
     pub fn packed(shape: &Shape, machine: &Machine) -> Vec<Self> {
         // Without instructions for it, taking bytes out of a group costs more than it saves.
         let has_byte_products = machine.panel_columns.is_some() || machine.extension >= Extension::Dsp;
         let group = if shape.group() == 4 && !has_byte_products { 1 } else { shape.group() };
+        Self::in_groups_of(group, shape, machine)
+    }
+
+    fn in_groups_of(group: usize, shape: &Shape, machine: &Machine) -> Vec<Self> {
         let (narrowest, widest) = match machine.panel_columns {
             None => (1, MOST_SCALAR_COLUMNS),
             // A single row waits for its weights, which come soonest as one stream.
@@ -75,7 +93,7 @@ impl Matmul {
     }
 
     fn new(shape: &Shape, machine: &Machine, panels: Option<Panels>) -> Option<Self> {
-        let mut kernel = Self { panels, chains: Few::new() };
+        let mut kernel = Self { panels, chains: Few::new(), packing: 1 };
         let problem = kernel.problem(shape, machine)?;
         kernel.chains = machine.sets.iter().map(|set| problem.best_tile(machine, set, None).chains).collect();
         Some(kernel)
@@ -84,7 +102,9 @@ impl Matmul {
     pub fn needs(&self, builder: &mut Builder, compute: &Compute) -> Result<Needs> {
         let shape = Shape::of(compute);
         match self.panels.zip(shape.window()) {
-            Some((panels, window)) => Needs::dense(builder, &shape, window, panels),
+            Some((panels, window)) => {
+                Needs::dense(builder, &shape, window, panels)?.with_packing(builder, self.packing)
+            }
             None => Ok(Needs { packed: None, activation_overread: 0, scratch: None }),
         }
     }
@@ -92,13 +112,16 @@ impl Matmul {
     /// The window, and where its weights lie.
     fn operands(&self, shape: &Shape) -> Option<(Window, runtime::Panels)> {
         if let Some(panels) = self.panels {
-            return shape.window().map(|window| (window, packed_strides(window, panels)));
+            return shape.window().map(|window| (window, strides_with_packing(window, panels, self.packing)));
         }
         let mut windows = [shape.summed_activations(), shape.product.weights.axes_from(shape.axes.window)];
         let window = Window::of(&mut windows).filter(|_| !shape.is_depthwise())?;
         let [outer, middle, inner, group_stride] = [0, 1, 2, 3].map(|axis| windows[1].strides[axis] as usize);
         let tap_strides = [outer, middle, inner];
-        Some((window, runtime::Panels { columns: shape.columns, panel_stride: 0, tap_strides, group_stride }))
+        Some((
+            window,
+            runtime::Panels { columns: shape.columns, panel_stride: 0, tap_strides, group_stride, packing: 1 },
+        ))
     }
 
     fn group(&self) -> usize {
@@ -142,12 +165,22 @@ impl Matmul {
 
 /// Where the runtime finds weights that are packed in `panels`.
 pub fn packed_strides(window: Window, panels: Panels) -> runtime::Panels {
-    let group_stride = panels.columns * panels.group;
+    strides_with_packing(window, panels, 1)
+}
+
+fn strides_with_packing(window: Window, panels: Panels, packing: usize) -> runtime::Panels {
+    let group_stride = panels.columns * panels.group / packing;
     let inner = window.run.div_ceil(panels.group) * group_stride;
     let middle = window.taps[2].len * inner;
     let outer = window.taps[1].len * middle;
     let panel_stride = window.taps[0].len * outer;
-    runtime::Panels { columns: panels.columns, panel_stride, tap_strides: [outer, middle, inner], group_stride }
+    runtime::Panels {
+        columns: panels.columns,
+        panel_stride,
+        tap_strides: [outer, middle, inner],
+        group_stride,
+        packing,
+    }
 }
 
 pub fn description(
@@ -200,7 +233,11 @@ impl Kernel for Matmul {
     }
 
     fn layout(&self) -> Layout {
-        self.panels.map_or(Layout::AsGiven, Layout::Panels)
+        match (self.panels, self.packing) {
+            (None, _) => Layout::AsGiven,
+            (Some(panels), 1) => Layout::Panels(panels),
+            (Some(panels), packing) => Layout::LowBit(panels, packing),
+        }
     }
 
     fn cuts(&self, compute: &Compute, axis: usize) -> Cuts {

@@ -7,6 +7,7 @@ mod byte_lookup;
 mod bytes;
 mod columns;
 mod depthwise;
+mod dots;
 mod dsp;
 mod folded;
 mod halved;
@@ -44,6 +45,7 @@ const FOR_PRODUCTS: &[Offers] = &[
     widened::offers,
     winograd::offers,
     halved::offers,
+    dots::offers,
     along_sums::offers,
     dsp::offers,
     helium::offers,

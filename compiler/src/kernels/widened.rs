@@ -43,7 +43,7 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
             needs.install(builder, compute, kernel, &machine)
         })
     };
-    Matmul::packed(&shape, &machine).into_iter().map(offer).collect()
+    Matmul::for_job(job).into_iter().map(offer).collect()
 }
 
 fn widens(set: &InstructionSet) -> bool {

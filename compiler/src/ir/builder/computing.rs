@@ -4,7 +4,7 @@ use super::{Builder, decoded, layout_of};
 use crate::error::Result;
 use crate::ir::fold::{self, fold};
 use crate::ir::{Access, Callee, Compute, DType, Expr, Failure, Formula, Kind, Number, Op};
-use crate::ir::{Product, Reduction, Source, Storage, Store, View};
+use crate::ir::{Leeway, Product, Reduction, Source, Storage, Store, View};
 use crate::limits::{Cost, TERMS};
 use std::rc::Rc;
 
@@ -151,14 +151,12 @@ impl Builder {
 
     /// The sum of `activations * weights` over all axes after the first `rank`. The two have equal dimensions.
     pub fn product(&mut self, activations: View, weights: View, rank: usize) -> Result<View> {
-        self.sums_of(Product::new(activations, weights, rank), rank)
+        self.product_with(activations, weights, rank, Leeway::None)
     }
 
-    /// The same for any kind of product.
-    pub fn sums_of(&mut self, product: Product, rank: usize) -> Result<View> {
-        let Product { activations, weights, block_scales: scales, leeway, .. } = product;
+    pub fn product_with(&mut self, activations: View, weights: View, rank: usize, leeway: Leeway) -> Result<View> {
         within_limit(&activations.dims)?;
-        let dtype = if activations.dtype.is_float() || scales.is_some() { DType::F32 } else { DType::I32 };
+        let dtype = if activations.dtype.is_float() { DType::F32 } else { DType::I32 };
         if activations.len() == 0 {
             return self.zeros(dtype, &activations.dims[..rank]);
         }
@@ -166,9 +164,7 @@ impl Builder {
         let axis = (0..rank).max_by_key(|&axis| weights.distinct().dims[axis]).unwrap_or(0);
         for (start, piece) in self.pieces(&weights, axis)? {
             let [activations, sums] = [&activations, &sums].map(|view| view.slice(axis, start, piece.dims[axis]));
-            let block_scales = scales.as_ref().map(|scales| scales.slice(axis, start, piece.dims[axis]));
-            let source =
-                Source::Product(Box::new(Product { block_scales, leeway, ..Product::new(activations, piece, rank) }));
+            let source = Source::Product(Box::new(Product { leeway, ..Product::new(activations, piece, rank) }));
             self.push(Kind::Compute(Compute::of_source(source, sums)));
         }
         Ok(sums)

@@ -57,6 +57,16 @@ impl Builder {
         self.data(view).is_some() || view.len() == 0
     }
 
+    /// How many elements of an `i8` constant fit in a byte, by the range that the model declares: 1, 2 or 4.
+    pub fn packing(&self, view: &View) -> usize {
+        let buffer = &self.buffers[view.buffer.0];
+        match buffer.range.filter(|_| view.dtype == DType::I8 && self.data(view).is_some()) {
+            Some((-2, 1)) => 4,
+            Some((-8, 7)) => 2,
+            _ => 1,
+        }
+    }
+
     /// The elements in row-major order, if they are known and the budget allows.
     pub fn values(&self, view: &View) -> Option<Vec<Number>> {
         let len = if self.is_constant(view) { view.len() } else { return None };

@@ -1,8 +1,8 @@
 //! Gives a product the kernel that was chosen for it.
 
 use super::layout::Panels;
-use super::offset;
 use super::shape::{Axes, Shape, Window};
+use super::{low_bit, offset};
 use crate::error::Result;
 use crate::ir::{Builder, Compute, DType, Kind, View};
 use crate::kernels::Kernel;
@@ -29,6 +29,14 @@ impl Needs {
             activation_overread: window.run.next_multiple_of(panels.group) - window.run,
             scratch: None,
         })
+    }
+
+    /// With so many of the packed weights in each byte.
+    pub fn with_packing(mut self, builder: &mut Builder, packing: usize) -> Result<Self> {
+        if let Some((groups, _)) = self.packed.as_mut().filter(|_| packing > 1) {
+            *groups = low_bit::pack(builder, groups, packing)?;
+        }
+        Ok(self)
     }
 
     /// Adds the node to the builder.

@@ -15,8 +15,8 @@ pub enum Layout {
         panels: Panels,
         columns: usize,
     },
-    /// Panels of 4-bit weights, each with its scales.
-    Blockwise,
+    /// Panels with so many weights in each byte.
+    LowBit(Panels, usize),
     /// A copy for each of several pixels, which the kernel then packs.
     Folded,
 }

@@ -1,8 +1,9 @@
 //! Reads weights back from each layout, for the interpreter.
 
 use super::layout::{Layout, Panels};
+use super::low_bit;
 use super::shape::Shape;
-use crate::ir::{Compute, for_each_index, position};
+use crate::ir::{Compute, Expr, for_each_index, position};
 use crate::kernels::dsp::PAIRED_ORDER;
 use crate::kernels::winograd::POINTS;
 
@@ -32,7 +33,12 @@ pub fn packed_weights(compute: &Compute, index: &[usize], element: &dyn Fn(isize
             Layout::Winograd { panels, columns } => {
                 at((POINTS + term[0]) * columns * window[1] + place(panels, column, &term[1..], &window[1..]))
             }
-            Layout::Blockwise => unreachable!("no random graph has blockwise weights"),
+            Layout::LowBit(panels, packing) => {
+                let known = |value: Expr| value.as_literal().expect("it is made of literals").int();
+                let (byte, position) =
+                    low_bit::locate(&Expr::int(place(panels, column, term, &window) as i32), packing);
+                known(low_bit::extract(&Expr::int(at(known(byte) as usize) as i32), &position, packing)) as f64
+            }
             Layout::Folded => unreachable!("the kernel that runs a folded product has a layout of its own"),
         });
         Some(())

@@ -11,7 +11,7 @@ use super::{
     FOR_BLOCK_PRODUCTS, FOR_FORMULAS, FOR_PRODUCTS, FOR_TOTALS, Job, Layout, Offer, Offers, byte_lookup, cheapest,
 };
 use crate::error::Result;
-use crate::ir::{Block, BufferId, Builder, Compute, Kind, Node, Program, Term, View};
+use crate::ir::{Block, BufferId, Builder, Compute, Kind, Node, Product, Program, Term, View};
 use crate::limits::Cost;
 use crate::machine::Machine;
 use lookups::Tables;
@@ -37,9 +37,16 @@ pub fn products(program: &mut Program, machine: &Machine) -> Result<()> {
             Ok(())
         })?;
         let offers = |builder: &mut Builder, compute: &Compute| {
-            let has_blocks = Shape::of(compute).product.block_scales.is_some();
+            let has_blocks = Shape::of(compute).product.blocks.is_some();
             let kernels = if has_blocks { FOR_BLOCK_PRODUCTS } else { FOR_PRODUCTS };
-            all_offers(kernels, Job { compute, machine, builder, is_sensitive: sensitivity.of_sum(compute) })
+            let mut offers =
+                all_offers(kernels, Job { compute, machine, builder, is_sensitive: sensitivity.of_sum(compute) });
+            // Low-bit weights stay packed, whatever that costs.
+            let is_low_bit = |offer: &Offer| matches!(offer.layout, Layout::LowBit(..));
+            if offers.iter().any(is_low_bit) {
+                offers.retain(is_low_bit);
+            }
+            offers
         };
         let layouts = shared_layouts(builder, program, &tables, offers);
         let mut spare_bytes = MOST_GROWTH_BYTES;
@@ -56,6 +63,7 @@ pub fn products(program: &mut Program, machine: &Machine) -> Result<()> {
             tables.notice(builder, &shape, offer.layout);
             (offer.install)(builder, compute)
         })?;
+        tables.pack_low_bits(builder)?;
         let reads_table = |compute: &Compute| tables.is_read_by(compute);
         replace_all(builder, program, reads_table, &mut |builder, compute| tables.redirect(builder, compute))
     })
@@ -90,8 +98,8 @@ fn all_offers(kernels: &[Offers], mut job: Job) -> Vec<Offer> {
 }
 
 fn in_pieces(builder: &Builder, compute: &Compute, tables: &Tables) -> Vec<Compute> {
-    let weights = &Shape::of(compute).product.weights;
-    if !builder.is_constant(weights) || tables.contains(weights.buffer) {
+    let Product { weights, blocks, .. } = Shape::of(compute).product;
+    if blocks.is_some() || !builder.is_constant(weights) || tables.contains(weights.buffer) {
         return vec![compute.clone()];
     }
     let axis = (0..compute.rank()).max_by_key(|&axis| weights.distinct().dims[axis]).unwrap_or(0);

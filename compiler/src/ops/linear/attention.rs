@@ -1,7 +1,7 @@
 //! Products of two float tensors that both arrive at run time, as those of attention do.
 
 use super::dense::factors;
-use crate::ir::{Leeway, Product};
+use crate::ir::Leeway;
 use crate::ops::normalize::Probabilities;
 use crate::ops::prelude::*;
 
@@ -19,6 +19,6 @@ pub fn multiply(builder: &mut Builder, left: &View, right: &View) -> Result<Expr
     };
     let (activations, weights) = factors(builder, &left, right)?;
     let rank = weights.rank() - 1;
-    let sums = builder.sums_of(Product { leeway, ..Product::new(activations, weights, rank) }, rank)?;
+    let sums = builder.product_with(activations, weights, rank, leeway)?;
     Ok(builder.read(&sums) * scale)
 }

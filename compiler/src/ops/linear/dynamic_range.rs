@@ -28,8 +28,10 @@ pub fn weights(builder: &Builder, call: &Call, layer: &Layer, positions: usize) 
     let depth = weights.len() / channels.max(1);
     let has_much_work = positions >= FEWEST_POSITIONS || weights.len() >= MANY_WEIGHTS;
     let is_large = has_much_work && channels >= FEWEST_CHANNELS && depth >= SHORTEST_SUM;
+    // Only integer products keep low-bit weights packed.
+    let is_low_bit = builder.packing(&weights) > 1;
     let could_overflow = depth as i64 * DType::U8.range().1 * -DType::I8.range().0 > I32_RANGE.1;
-    Ok((is_large && !could_overflow && weights.is_symmetric()).then_some(weights))
+    Ok(((is_large || is_low_bit) && !could_overflow && weights.is_symmetric()).then_some(weights))
 }
 
 /// Floats as `(values - zero) * scale`.
@@ -41,20 +43,20 @@ pub struct Rounded {
 }
 
 impl Rounded {
-    /// The elements of `input` along `axes` share a scale and a zero point, as in LiteRT.
-    pub fn of(builder: &mut Builder, input: &View, axes: &[usize]) -> Result<Self> {
+    /// The elements of `input` along `axes` share a scale and a zero point, as in LiteRT. `dtype` has 8 bits.
+    pub fn of(builder: &mut Builder, input: &View, axes: &[usize], dtype: DType) -> Result<Self> {
         // Queries, keys and values have one input.
-        let key = (input.clone(), axes.to_vec());
+        let key = (input.clone(), axes.to_vec(), dtype);
         if let Some(rounded) = builder.recall(&key).filter(|_| !builder.buffers[input.buffer.0].is_mutable()) {
             return Ok(rounded);
         }
-        let rounded = Self::round(builder, input, axes)?;
+        let rounded = Self::round(builder, input, axes, dtype)?;
         builder.coarse.insert(rounded.values.buffer);
         builder.remember(key, rounded.clone());
         Ok(rounded)
     }
 
-    fn round(builder: &mut Builder, input: &View, axes: &[usize]) -> Result<Self> {
+    fn round(builder: &mut Builder, input: &View, axes: &[usize], dtype: DType) -> Result<Self> {
         let values = builder.read(input);
         let lowest = builder.reduce(Op::MIN, &values, axes)?;
         let highest = builder.reduce(Op::MAX, &values, axes)?;
@@ -66,13 +68,14 @@ impl Rounded {
         let zero = builder.keep(&(lowest * &inverse * -1.0 + 0.5).clamp(0.0, STEPS).then(Op::Truncate))?;
         let offset = builder.keep(&(zero.to(Lane::F32) + 0.5))?;
         let rounded = (values * inverse + offset).then(Op::Truncate).saturate(DType::U8);
-        Ok(Self { values: builder.map(DType::U8, &rounded)?, zero, scale })
+        let lowest = dtype.range().0;
+        Ok(Self { values: builder.map(dtype, &(rounded + lowest))?, zero: zero + lowest, scale })
     }
 }
 
 /// Rounds `input` by [`Rounded::of`].
 pub fn sums(builder: &mut Builder, input: &View, axes: &[usize], weights: &Tensor, multiply: Multiply) -> Result<Sums> {
-    let rounded = Rounded::of(builder, input, axes)?;
+    let rounded = Rounded::of(builder, input, axes, DType::U8)?;
     let scales = weights.channels(builder)?;
     let totals = Totals::of(builder, weights, &vec![0; scales.len()])?.unwrap_or_default();
     let totals = column(builder, &totals, Totals::sum)?;
