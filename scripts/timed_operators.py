@@ -55,22 +55,8 @@ class Kind:
 
 
 def elementwise(kind: Kind) -> Iterator[Case]:
-    for name in [
-        "ABS",
-        "CEIL",
-        "COS",
-        "ELU",
-        "EXP",
-        "FLOOR",
-        "GELU",
-        "HARD_SWISH",
-        "NEG",
-        "RELU",
-        "RELU6",
-        "RELU_0_TO_1",
-        "RELU_N1_TO_1",
-        "ROUND",
-    ]:
+    clamps = ["RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1"]
+    for name in ["ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "GELU", "HARD_SWISH", "NEG", "ROUND", *clamps]:
         yield Case(name, [kind.data()], kind.result(IMAGE, 0.031))
     for name in ["SIGN", "SIN", "SQUARE", "ZEROS_LIKE"]:
         yield Case(name, [kind.data()], kind.result(IMAGE))

@@ -40,7 +40,7 @@ const STAGES: &[Stage] = &[
     optional("totals", |program, machine, _| if machine.lanes() > 1 { totals::run(program) } else { Ok(()) }),
     needed("select for formulas", |program, machine, _| select::formulas(program, machine)),
     needed("strips", schedule::in_strips),
-    optional("in place", |program, _, _| place::work_in_place(program)),
+    optional("in place", |program, machine, _| place::work_in_place(program, !machine.is_microcontroller())),
     needed("bands", |program, machine, _| schedule::separate_bands(program, machine)),
 ];
 

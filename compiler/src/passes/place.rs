@@ -19,12 +19,17 @@ pub fn remove_copies(program: &mut Program) -> Result<()> {
     })
 }
 
-/// Puts a formula's result over an operand that is not needed afterwards.
-pub fn work_in_place(program: &mut Program) -> Result<()> {
+/// Steps read an input of this size where the caller has it. A smaller one is copied in no time, and is then aligned.
+pub const FEWEST_BORROWED_BYTES: usize = 4096;
+
+/// Puts a formula's result over an operand that is not needed afterwards. With `borrows_inputs`, large inputs stay.
+pub fn work_in_place(program: &mut Program, borrows_inputs: bool) -> Result<()> {
     backwards(program, |graph, index| {
         let compute = graph.compute(index).filter(|compute| compute.source.is_none())?;
         let result = compute.stores[0].to.direct().filter(|view| graph.is_whole(view))?.clone();
+        let is_borrowed = |buffer| graph.is_input(buffer) && graph.buffer(buffer).bytes >= FEWEST_BORROWED_BYTES;
         let operands = compute.formula.loads().filter_map(Access::direct);
+        let operands = operands.filter(|view| !(borrows_inputs && is_borrowed(view.buffer)));
         let alike = Vec::from_iter(
             operands.filter(|view| (view.dtype, &view.strides) == (result.dtype, &result.strides)).cloned(),
         );
