@@ -13,6 +13,7 @@ pub enum Type {
     I8 = 9,
     Resource = 13,
     I4 = 17,
+    I2 = 19,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
