@@ -8,7 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import flatbuffers
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from compare_speed import litert_times, our_time
 from sweep_bundle import Writer
@@ -18,6 +20,8 @@ from timed_operators import Layer, layers
 SHORTEST_SECONDS = 5e-6
 LEAST_RATIO = 0.9
 TURNS = 3
+# The operators that LiteRT has no version 1 of.
+FIRST_VERSIONS = {"BROADCAST_TO": 2}
 
 
 def write(layer: Layer, path: Path) -> None:
@@ -25,7 +29,11 @@ def write(layer: Layer, path: Path) -> None:
     writer.add(layer.case, layer.more_outputs)
     writer.graph.inputs = [writer.index(tensor) for tensor in layer.fed()]
     writer.graph.outputs = [writer.index(tensor) for tensor in [layer.case.output, *layer.more_outputs]]
-    path.write_bytes(writer.file())
+    model = schema.ModelT.InitFromPackedBuf(writer.file(), 0)
+    model.operatorCodes[0].version = FIRST_VERSIONS.get(layer.case.operator, 1)
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    path.write_bytes(builder.Output())
 
 
 def seconds(cli: str, layer: Layer) -> tuple[float, float] | None:

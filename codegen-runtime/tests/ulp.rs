@@ -14,6 +14,8 @@ enum Function {
     GateSigmoid,
     FractionalPowerOfTwo,
     NormalCdf,
+    ToThe(f32),
+    PowerOf(f32),
 }
 
 impl Function {
@@ -26,6 +28,8 @@ impl Function {
             Self::Tanh | Self::GateTanh => x.tanh(),
             Self::Sigmoid | Self::GateSigmoid => 1.0 / (1.0 + (-x).exp()),
             Self::FractionalPowerOfTwo => (-x.abs()).exp2(),
+            Self::ToThe(exponent) => x.powf(exponent.into()),
+            Self::PowerOf(base) => f64::from(base).powf(x),
             Self::NormalCdf => libm::erfc(-x / 2_f64.sqrt()) / 2.0,
         }
     }
@@ -46,6 +50,8 @@ fn apply<S: Simd>(simd: S, function: Function, values: &mut [f32]) {
             Function::GateTanh => simd.gate_tanh(x),
             Function::GateSigmoid => simd.gate_sigmoid(x),
             Function::FractionalPowerOfTwo => simd.fractional_power_of_two(simd.negate(simd.abs(x))),
+            Function::ToThe(exponent) => simd.pow(x, simd.float(exponent)),
+            Function::PowerOf(base) => simd.pow(simd.float(base), x),
             Function::NormalCdf => simd.normal_cdf(x),
         };
         simd.store_bytes(simd.bits(y), bytes);
@@ -111,6 +117,14 @@ fn normal_cdf() {
     sweep(Function::NormalCdf, 0.0, 4e-7);
     // The tail keeps its first digits as far as -6.
     sweep(Function::NormalCdf, 70_000.0, 1e-11);
+}
+
+#[test]
+fn pow() {
+    for function in [Function::ToThe(5.0), Function::ToThe(-0.7), Function::PowerOf(10_000.0), Function::PowerOf(1.0)] {
+        sweep(function, 1.0, 0.0);
+    }
+    assert_eq!(results(Function::PowerOf(3.0), 16, &[0.0, 2.0, 15.0]), [1.0, 9.0, 14_348_907.0]);
 }
 
 #[test]

@@ -32,7 +32,7 @@ const STAGES: &[Stage] = &[
     // Packing adds copies of run-time weights, and placing leaves the copies of a value that goes to two places.
     optional("fuse copies", |program, _, _| fuse::run(program, true)),
     optional("dead code again", |program, _, _| dead_code::run(program)),
-    optional("tabulate", |program, _, _| tabulate::run(program)),
+    optional("tabulate", |program, machine, _| tabulate::run(program, machine.sets[0].looks_up_bytes)),
     optional("lookups apart", |program, machine, _| select::lookups_apart(program, machine)),
     optional("polish", |program, _, _| polish::run(program)),
     needed("terms", |program, machine, _| terms::run(program, machine)),

@@ -46,6 +46,12 @@ pub trait Float: Simd {
         self.select(self.less(magnitude, all_whole), self.copy_sign(rounded, x), x)
     }
 
+    /// `c[0] + c[1] x + c[2] x^2`.
+    #[inline(always)]
+    fn quadratic(self, x: Self::F, c: [f32; 3]) -> Self::F {
+        self.mul_add(self.mul_add(x, self.float(c[2]), self.float(c[1])), x, self.float(c[0]))
+    }
+
     /// `c[0] + c[1] x + ... + c[4] x^4`, arranged for a short dependency chain.
     #[inline(always)]
     fn quartic(self, x: Self::F, c: [f32; 5]) -> Self::F {
@@ -119,8 +125,8 @@ pub trait Float: Simd {
         // 2^r is a ratio of two quadratics, so that one division serves both it and the sigmoid.
         let linear = 0.346_571_44;
         let quadratic = 0.039_937_74;
-        let numerator = self.mul_add(self.mul_add(r, self.float(quadratic), self.float(linear)), r, self.float(1.0));
-        let denominator = self.mul_add(self.mul_add(r, self.float(quadratic), self.float(-linear)), r, self.float(1.0));
+        let numerator = self.quadratic(r, [1.0, linear, quadratic]);
+        let denominator = self.quadratic(r, [1.0, -linear, quadratic]);
         self.div(denominator, self.mul_add(numerator, power, denominator))
     }
 
@@ -145,41 +151,24 @@ pub trait Float: Simd {
         let rounded = self.add(x, biased_rounder);
         let whole_power = self.with_bits(self.shift_left(self.bits(rounded), self.int(MANTISSA_BITS)));
         let remainder = self.sub(x, self.sub(rounded, biased_rounder));
-        let series = [1.0, 0.693_147, 0.240_222_42, 0.055_507_336, 0.009_671_516, 0.001_326_473_5];
-        self.mul(self.polynomial(remainder, series), whole_power)
-    }
-
-    /// `c[0] + c[1] x + ...`, in the fewest operations.
-    #[inline(always)]
-    fn polynomial<const N: usize>(self, x: Self::F, c: [f32; N]) -> Self::F {
-        framed!(self, {
-            let mut sum = self.float(c[N - 1]);
-            let mut term = N - 1;
-            while term > 0 {
-                term -= 1;
-                sum = self.mul_add(sum, x, self.float(c[term]));
-            }
-            sum
-        })
+        let series =
+            self.quartic(remainder, [LN_2 - 1.8e-7, 0.240_222_42, 0.055_507_336, 0.009_671_516, 0.001_326_473_5]);
+        self.mul(self.mul_add(remainder, series, self.float(1.0)), whole_power)
     }
 
     /// The standard normal distribution function, which GELU multiplies by.
     #[inline(always)]
     fn normal_cdf(self, x: Self::F) -> Self::F {
-        const TAIL_LOGARITHM: [f32; 9] = [
-            -1.0,
-            -1.151_122_8,
-            -0.459_044_55,
-            -0.052_990_507,
-            7.743_757_7e-3,
-            -6.200_619e-4,
-            -3.614_505_7e-6,
-            4.636_684e-6,
-            -2.245_434_4e-7,
-        ];
-        // From 6 on the result is one, and a tinier tail would only be slow.
-        let distance = self.abs(self.min(self.float(6.0), x));
-        let tail = self.fractional_power_of_two(self.polynomial(distance, TAIL_LOGARITHM));
+        // Beyond these the result is zero or one.
+        let distance = self.abs(self.limit(x, -16.0, 6.0));
+        // The tail's logarithm is a polynomial of degree eight.
+        let square = self.mul(distance, distance);
+        let linear = self.mul_add(distance, self.float(-1.151_122_8), self.float(-1.0));
+        let low =
+            self.mul_add(square, self.mul_add(distance, self.float(-0.052_990_507), self.float(-0.459_044_55)), linear);
+        let high =
+            self.quartic(distance, [7.743_757_7e-3, -6.200_619e-4, -3.614_505_7e-6, 4.636_684e-6, -2.245_434_4e-7]);
+        let tail = self.fractional_power_of_two(self.mul_add(self.mul(square, square), high, low));
         self.select(self.less(x, self.float(0.0)), tail, self.sub(self.float(1.0), tail))
     }
 
@@ -212,12 +201,12 @@ pub trait Float: Simd {
         for part in [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8] {
             angle = self.mul_add(whole, self.float(-part), angle);
         }
-        // Within an eighth of a turn, Taylor's series are short enough.
+        // Within an eighth of a turn, short series do.
         let square = self.mul(angle, angle);
-        let sine = self.quartic(square, [-1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0, 0.0]);
+        let sine = self.quadratic(square, [-0.166_666_54, 8.332_151e-3, -1.951_396_4e-4]);
         let sine = self.mul_add(self.mul(square, angle), sine, angle);
-        let cosine = self.quartic(square, [-1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0, -1.0 / 3_628_800.0]);
-        let cosine = self.mul_add(square, cosine, self.float(1.0));
+        let cosine = self.quadratic(square, [0.041_666_646, -1.388_730_4e-3, 2.443_165_6e-5]);
+        let cosine = self.mul_add(square, self.mul_add(square, cosine, self.float(-0.5)), self.float(1.0));
         let quadrant = self.add_i32(self.bits(rounded), self.int(quarters));
         let value = self.select(self.and(quadrant, self.int(1)), cosine, sine);
         let sign = self.shift_left(self.and(quadrant, self.int(2)), self.int(30));
@@ -227,15 +216,31 @@ pub trait Float: Simd {
     /// `near`, but `function(x)` in the lanes past `LARGEST_ANGLE`.
     #[inline(always)]
     fn or_far_from_zero(self, x: Self::F, near: Self::F, function: fn(f32) -> f32) -> Self::F {
-        let is_near = self.less_equal(self.abs(x), self.float(LARGEST_ANGLE));
-        if !self.has_nan(self.select(is_near, x, self.float(f32::NAN))) {
+        // Far angles overflow, and infinity times zero is NaN.
+        if !self.has_nan(self.mul(self.mul(x, self.float(f32::MAX / LARGEST_ANGLE)), self.float(0.0))) {
             return near;
         }
+        let is_near = self.less_equal(self.abs(x), self.float(LARGEST_ANGLE));
         self.select(is_near, near, self.each_f32(x, x, |x, _| function(x)))
     }
 
     #[inline(always)]
     fn pow(self, x: Self::F, y: Self::F) -> Self::F {
+        if const { Self::LANES > 1 } {
+            let power = framed!(
+                self,
+                self.each_f32(
+                    x,
+                    y,
+                    #[inline(always)]
+                    |x, y| super::power::of_positive(x, y)
+                )
+            );
+            if !self.has_nan(power) {
+                return power;
+            }
+            return self.select(self.equal(power, power), power, self.each_f32(x, y, libm::powf));
+        }
         self.each_f32(x, y, libm::powf)
     }
 

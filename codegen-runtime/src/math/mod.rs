@@ -2,6 +2,7 @@
 
 mod fixed;
 mod float;
+mod power;
 mod wide;
 
 pub use fixed::Fixed;

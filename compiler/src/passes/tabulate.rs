@@ -8,8 +8,13 @@ const ENTRIES: i64 = 256;
 /// The new lookup takes two terms, so it has to replace more.
 const FEWEST_TERMS: usize = 4;
 
-pub fn run(program: &mut Program) -> Result<()> {
-    program.edit_computes(tabulate)
+/// Arithmetic alone is worth a table from this many terms, for this many elements.
+const FEWEST_PLAIN_TERMS: usize = 8;
+const FEWEST_PLAIN_ELEMENTS: usize = 4096;
+
+/// With `has_quick_lookups`, long arithmetic on a byte becomes a table too.
+pub fn run(program: &mut Program, has_quick_lookups: bool) -> Result<()> {
+    program.edit_computes(|builder, compute| tabulate(builder, compute, has_quick_lookups))
 }
 
 /// What a term is a function of.
@@ -21,8 +26,9 @@ struct Dependence {
     passes_lookup: bool,
 }
 
-fn tabulate(builder: &mut Builder, compute: &mut Compute) -> Result<()> {
-    if !compute.formula.terms.iter().any(|term| matches!(term, Term::Lookup(..))) {
+fn tabulate(builder: &mut Builder, compute: &mut Compute, has_quick_lookups: bool) -> Result<()> {
+    let takes_arithmetic = has_quick_lookups && compute.len() >= FEWEST_PLAIN_ELEMENTS;
+    if !takes_arithmetic && !compute.formula.terms.iter().any(|term| matches!(term, Term::Lookup(..))) {
         return Ok(());
     }
     let formula = &compute.formula;
@@ -30,11 +36,14 @@ fn tabulate(builder: &mut Builder, compute: &mut Compute) -> Result<()> {
     let users = formula.users(&Vec::from_iter(compute.stores.iter().map(|store| store.term)));
     let mut replacements = vec![None; formula.terms.len()];
     for (result, dependence) in dependences.iter().enumerate() {
-        let Some(dependence) = dependence.filter(|dependence| dependence.passes_lookup) else { continue };
+        // Only a lookup that ends a formula can be set apart, to run on vectors full of bytes.
+        let is_only_result = takes_arithmetic && matches!(&compute.stores[..], [store] if store.term == result);
+        let Some(dependence) = dependence.filter(|of| of.passes_lookup || is_only_result) else { continue };
         let is_alike = |term: usize| dependences[term] == Some(dependence);
         let alike = Vec::from_iter((0..formula.terms.len()).filter(|&term| is_alike(term)));
+        let fewest_terms = if dependence.passes_lookup { FEWEST_TERMS } else { FEWEST_PLAIN_TERMS };
         let is_used_outside = |term: &usize| users[*term].iter().any(|user| !user.is_some_and(is_alike));
-        if alike.len() >= FEWEST_TERMS && alike.iter().copied().filter(is_used_outside).eq([result]) {
+        if alike.len() >= fewest_terms && alike.iter().copied().filter(is_used_outside).eq([result]) {
             replacements[result] = lookup(builder, formula, dependence, result)?;
         }
     }

@@ -106,6 +106,20 @@ snapshots! {
         let x = sketch.input(F32, &[2, 8]);
         vec![sketch.softmax(&x)]
     };
+    exponentials_are_added_up_as_they_are_made: "totals", X86, |sketch| {
+        let x = sketch.input(F32, &[2, 64]);
+        vec![sketch.softmax(&x)]
+    };
+    two_reductions_share_a_pass: "totals", X86, |sketch| {
+        let x = sketch.input(F32, &[2, 64]);
+        let x = sketch.builder.read(&x);
+        [Op::MIN, Op::MAX].map(|extreme| sketch.builder.reduce(extreme, &x, &[1]).unwrap()).into()
+    };
+    a_lookup_after_arithmetic_runs_on_its_own: "lookups apart", X86, |sketch| {
+        let x = sketch.input(DType::U8, &[1024]);
+        let table = sketch.constant(DType::U8, &[256]);
+        vec![sketch.map(&x, |x| (x * 3).saturate(DType::U8).lookup(&table, DType::U8.range()))]
+    };
     a_shared_result_is_written_where_it_is_joined: "place", X86, |sketch| {
         let x = sketch.input(F32, &[4]);
         let shared = sketch.map(&x, |x| x.then(Op::Exp));

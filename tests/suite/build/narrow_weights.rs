@@ -1,9 +1,9 @@
-//! Float layers with int8 or blockwise int4 weights, and their answers in `f64` arithmetic.
+//! Float layers with int8, int4 or int2 weights, and their answers in `f64` arithmetic.
 
 use crate::variants::{self, Variant};
 use crate::{AVX_VNNI, AVX2, DSP, SCALAR, SSE2, WIDEST};
 use std::path::Path;
-use test_models::Field::{Byte, Int};
+use test_models::Field::{Byte, Float, Int};
 use test_models::schema::*;
 use test_models::{Graph, Id, Layout, Tensor, write};
 
@@ -19,9 +19,15 @@ pub fn source(out: &Path) -> String {
     let cases = [
         ("int8_dense", dense([13, 50, 67], int8)),
         ("int8_convolution", convolution()),
-        ("int4_dense", dense([13, 50, 96], |graph, shape| int4(graph, shape, 32))),
-        ("int4_vector", dense([1, 80, 128], |graph, shape| int4(graph, shape, 64))),
-        ("int4_lookup", lookup()),
+        ("int4_dense", dense([13, 50, 67], low_bit::<4, 0>)),
+        ("int2_dense", dense([3, 19, 70], low_bit::<2, 0>)),
+        ("int4_blocks", dense([13, 50, 96], low_bit::<4, 32>)),
+        ("int2_blocks", dense([1, 80, 128], low_bit::<2, 64>)),
+        ("int4_lookup", lookup(low_bit::<4, 0>, false)),
+        ("int2_tied_lookup", lookup(low_bit::<2, 0>, true)),
+        ("int4_blocks_tied_lookup", lookup(low_bit::<4, 32>, true)),
+        ("long_attention", attention(70, 67)),
+        ("short_attention", attention(3, 35)),
     ];
     String::from_iter(cases.map(|(name, case)| {
         let path = out.join(format!("{name}.tflite"));
@@ -51,26 +57,45 @@ fn int8(graph: &mut Graph, shape: &[usize]) -> (Id, Vec<f32>) {
     (graph.tensor(Tensor { scales, ..Tensor::new(Type::I8, shape).holding(&values) }), real)
 }
 
-/// The first block is all -8, the most that a short sum must hold.
-fn int4(graph: &mut Graph, shape: &[usize], block: usize) -> (Id, Vec<f32>) {
+/// With a scale for each `BLOCK`, or for each row if that is zero. The first weights are the lowest, which is the most
+/// that a short sum must hold.
+fn low_bit<const BITS: usize, const BLOCK: usize>(graph: &mut Graph, shape: &[usize]) -> (Id, Vec<f32>) {
     /// 0.25, 0.5, 1 and -2.
     const SCALES: [(u16, f32); 4] = [(0x3400, 0.25), (0x3800, 0.5), (0x3c00, 1.0), (0xc000, -2.0)];
     let len = shape[0] * shape[1];
-    let mut values = Vec::from_iter(scattered(len, 17).map(|value| value % 16 - 8));
-    values[..block].fill(-8);
-    let scales = Vec::from_iter(scattered(len / block, 7).map(|choice| SCALES[choice as usize % 4]));
+    let levels = 1 << BITS;
+    let mut values = Vec::from_iter(scattered(len, 17).map(|value| value % levels - levels / 2));
+    values[..32].fill(-levels / 2);
+    let (block, choices) = if BLOCK == 0 { (shape[1], 3) } else { (BLOCK, 4) };
+    let scales = Vec::from_iter(scattered(len / block, 7).map(|choice| SCALES[choice as usize % choices]));
     let real = values.iter().enumerate().map(|(at, &value)| value as f32 * scales[at / block].1).collect();
-    let bits = Vec::from_iter(scales.iter().map(|(bits, _)| *bits));
-    let scales = graph.tensor(Tensor::new(Type::F16, &[shape[0], shape[1] / block]).holding(&bits));
-    let data = values.chunks(2).map(|pair| (pair[0] & 0xf | pair[1] << 4) as u8).collect();
-    (graph.tensor(Tensor { blocks: Some((block, scales)), data, ..Tensor::new(Type::I4, shape) }), real)
+    let byte = |values: &[i32]| values.iter().rev().fold(0, |byte, value| byte << BITS | value & (levels - 1)) as u8;
+    let data = values.chunks(8 / BITS).map(byte).collect();
+    let mut tensor = Tensor { data, ..Tensor::new(if BITS == 4 { Type::I4 } else { Type::I2 }, shape) };
+    let (bits, scales): (Vec<u16>, _) = scales.into_iter().unzip();
+    match BLOCK {
+        0 => tensor.scales = scales,
+        _ => {
+            tensor.blocks =
+                Some((block, graph.tensor(Tensor::new(Type::F16, &[shape[0], shape[1] / block]).holding(&bits))))
+        }
+    }
+    (graph.tensor(tensor), real)
+}
+
+/// Makes a tensor of weights of some shape.
+type Weights = fn(&mut Graph, &[usize]) -> (Id, Vec<f32>);
+
+/// Each of `rows` times each of `columns`.
+fn products(rows: &[f32], columns: &[f32], depth: usize) -> Vec<f32> {
+    rows.chunks(depth).flat_map(|row| columns.chunks(depth).map(|column| dot(row.iter().copied(), column))).collect()
 }
 
 fn dot(first: impl Iterator<Item = f32>, second: &[f32]) -> f32 {
     first.zip(second).map(|(x, &weight)| f64::from(x) * f64::from(weight)).sum::<f64>() as f32
 }
 
-fn dense([rows, columns, depth]: [usize; 3], weights: fn(&mut Graph, &[usize]) -> (Id, Vec<f32>)) -> Case {
+fn dense([rows, columns, depth]: [usize; 3], weights: Weights) -> Case {
     let mut graph = Graph::default();
     let input = graph.input(Tensor::f32(&[rows, depth]));
     let (weights, real) = weights(&mut graph, &[columns, depth]);
@@ -82,11 +107,9 @@ fn dense([rows, columns, depth]: [usize; 3], weights: fn(&mut Graph, &[usize]) -
         _ => on_a_grid(depth, 0.25 + row as f32 / 8.0, 20 * row as i32).collect(),
     };
     let input = Vec::from_iter((0..rows).flat_map(row));
-    let expected =
-        input.chunks(depth).flat_map(|row| real.chunks(depth).map(|weights| dot(row.iter().copied(), weights)));
     Case {
         graph: graph.returning(&[output]),
-        expected: expected.collect(),
+        expected: products(&input, &real, depth),
         input: bytemuck::cast_slice(&input).to_vec(),
     }
 }
@@ -114,13 +137,57 @@ fn convolution() -> Case {
     Case { graph: graph.returning(&[output]), expected, input: bytemuck::cast_slice(&input).to_vec() }
 }
 
-fn lookup() -> Case {
-    const DEPTH: usize = 96;
-    let indices = [6_i32, 0, 3];
+/// If it `is_tied`, the table is also the weights of a layer, whose input is zero and whose sums are added.
+fn lookup(weights: Weights, is_tied: bool) -> Case {
+    const SIDE: usize = 96;
+    let indices = [SIDE as i32 - 1, 0, 19];
+    let result = || Tensor::f32(&[indices.len(), SIDE]);
     let mut graph = Graph::default();
     let input = graph.input(Tensor::i32(&[indices.len()]));
-    let (table, real) = int4(&mut graph, &[7, DEPTH], 32);
-    let output = graph.apply(EMBEDDING_LOOKUP, &[], &[input, table], Tensor::f32(&[indices.len(), DEPTH]));
-    let expected = indices.iter().flat_map(|&index| &real[index as usize * DEPTH..][..DEPTH]).copied().collect();
-    Case { graph: graph.returning(&[output]), expected, input: bytemuck::cast_slice(&indices).to_vec() }
+    let mut input_bytes = bytemuck::cast_slice(&indices).to_vec();
+    let (table, real) = weights(&mut graph, &[SIDE, SIDE]);
+    let mut output = graph.apply(EMBEDDING_LOOKUP, &[], &[input, table], result());
+    if is_tied {
+        let zeros = graph.input(result());
+        input_bytes.extend(vec![0; result().elements() * size_of::<f32>()]);
+        let sums = graph.apply(FULLY_CONNECTED, &[], &[zeros, table, Graph::ABSENT], result());
+        output = graph.apply(ADD, &[], &[output, sums], result());
+    }
+    let expected = indices.iter().flat_map(|&index| &real[index as usize * SIDE..][..SIDE]).copied().collect();
+    Case { graph: graph.returning(&[output]), expected, input: input_bytes }
+}
+
+/// One head, whose keys are its values too.
+fn attention(queries: usize, keys: usize) -> Case {
+    const DEPTH: usize = 51;
+    let mut graph = Graph::default();
+    let (weights, real) = int8(&mut graph, &[DEPTH, DEPTH]);
+    let mut input = Vec::new();
+    let mut project = |rows: usize, zero: i32| {
+        let rows_input = graph.input(Tensor::f32(&[rows, DEPTH]));
+        let turned = |row: usize| {
+            let mut values = Vec::from_iter(on_a_grid(DEPTH, 0.5, zero + row as i32));
+            values.rotate_left(row % DEPTH);
+            values
+        };
+        let values = Vec::from_iter((0..rows).flat_map(turned));
+        input.extend_from_slice(bytemuck::cast_slice(&values));
+        let operands = [rows_input, weights, Graph::ABSENT];
+        (graph.apply(FULLY_CONNECTED, &[], &operands, Tensor::f32(&[rows, DEPTH])), products(&values, &real, DEPTH))
+    };
+    let (query_tensor, query_values) = project(queries, 90);
+    let (key_tensor, key_values) = project(keys, 100);
+    let scores = products(&query_values, &key_values, DEPTH);
+    let beta = 4.0 / scores.iter().fold(0.0, |most, score| score.abs().max(most));
+    let square = || Tensor::f32(&[queries, keys]);
+    let score_tensor = graph.apply(BATCH_MATMUL, &[Byte(0), Byte(1)], &[query_tensor, key_tensor], square());
+    let probabilities = graph.apply(SOFTMAX, &[Float(beta)], &[score_tensor], square());
+    let output = graph.apply(BATCH_MATMUL, &[], &[probabilities, key_tensor], Tensor::f32(&[queries, DEPTH]));
+    let mut expected = Vec::new();
+    for row in scores.chunks(keys) {
+        let exponentials = Vec::from_iter(row.iter().map(|score| (beta * score).exp()));
+        let sum: f32 = exponentials.iter().sum();
+        expected.extend((0..DEPTH).map(|at| dot(key_values[at..].iter().copied().step_by(DEPTH), &exponentials) / sum));
+    }
+    Case { graph: graph.returning(&[output]), expected, input }
 }

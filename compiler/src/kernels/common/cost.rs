@@ -10,6 +10,7 @@ const GATHER_INSTRUCTIONS: usize = 8;
 fn of_operation(op: Op) -> usize {
     match op {
         Op::Exp | Op::ExpMinusOne | Op::Log | Op::Tanh | Op::Sigmoid | Op::GateTanh | Op::GateSigmoid => 16,
+        Op::Pow => 100,
         Op::NormalCdf => 24,
         Op::Sin | Op::Cos | Op::ReciprocalOfOnePlus => 30,
         Op::Sqrt | Op::Div | Op::FractionalPowerOfTwo => 10,

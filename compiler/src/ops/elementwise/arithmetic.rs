@@ -192,15 +192,21 @@ fn rounded_up(remainder: &Expr, divisor: &Expr) -> Expr {
 
 pub fn floor_div(builder: &mut Builder, call: &Call) -> Result<View> {
     require_divisor(builder, &builder.read(&call.view(1)?))?;
-    plain(builder, call, |dividend, divisor| {
-        if !dividend.lane().is_float() {
-            return dividend / divisor - rounded_up(&(dividend % divisor), divisor).to(dividend.lane());
-        }
-        // The reference divides in double precision, which can stay below a whole number that single precision reaches.
-        let rounded = (dividend / divisor).then(Op::Floor);
-        let is_above = (dividend.to(Lane::F64) / divisor.to(Lane::F64)).less(rounded.to(Lane::F64));
-        is_above.select(&(&rounded - 1), &rounded)
-    })
+    let [left, right] = operands(call)?;
+    let [dividend, divisor] = [&left, &right].map(|operand| builder.read(operand));
+    if left.dtype.size() <= 2 && !left.dtype.is_float() {
+        // No quotient of such short integers rounds to a whole number.
+        let quotient = (dividend.to(Lane::F32) / divisor.to(Lane::F32)).then(Op::Floor);
+        return builder.map(left.dtype, &quotient.to(Lane::I32));
+    }
+    if !dividend.lane().is_float() {
+        let rounded_up = rounded_up(&(&dividend % &divisor), &divisor).to(dividend.lane());
+        return builder.map(left.dtype, &(&dividend / &divisor - rounded_up));
+    }
+    // The reference divides in double precision, which can stay below a whole number that single precision reaches.
+    let rounded = builder.keep(&(&dividend / &divisor).then(Op::Floor))?;
+    let is_above = (dividend.to(Lane::F64) / divisor.to(Lane::F64)).less(rounded.to(Lane::F64));
+    builder.map(left.dtype, &is_above.select(&(&rounded - 1), &rounded))
 }
 
 pub fn floor_mod(builder: &mut Builder, call: &Call) -> Result<View> {
