@@ -45,7 +45,8 @@ fn description(shape: &Shape) -> runtime::Blockwise {
 
 fn tile(shape: &Shape, set: &InstructionSet) -> Tile {
     let rows = shape.rows.len.min(set.tile_registers.div_ceil(REGISTERS_PER_ROW)).min(MOST_ROWS);
-    let most_vectors = if rows == 1 { 4 } else { 2 };
+    // A single row waits for its weights, which come soonest as one stream.
+    let most_vectors = if rows == 1 { (PANEL / set.lanes).min(4) } else { 2 };
     let vectors = most_vectors.min(shape.columns.next_multiple_of(PANEL) / set.lanes);
     let row_tiles = shape.rows.len.div_ceil(rows);
     Tile { rows: shape.rows.len.div_ceil(row_tiles), vectors, chains: 1 }
