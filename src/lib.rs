@@ -65,7 +65,8 @@ pub mod target;
 ///   `Result` with an [`Error`] only if an index or an integer divisor arrives as data.
 /// - A model with state has `step`, `predict_from_start` and `reset` instead.
 /// - `input_mut` and `predict_in_place` save the copy of the input.
-/// - Constants such as `INPUT_SHAPE`, `OUTPUT_QUANTIZATION` and `ARENA_BYTES` describe it.
+/// - Constants such as `INPUT_SHAPE`, `OUTPUT_QUANTIZATION` and `ARENA_BYTES` describe it. The model's metadata adds
+///   `OUTPUT_LABELS`, `INPUT_MEAN`, `INPUT_DEVIATION` and `INPUT_SAMPLE_RATE`.
 ///
 /// The code is compiled at the including crate's `opt-level`, and is very slow at level 0.
 #[macro_export]

@@ -53,3 +53,11 @@ fn models_take_turns_in_one_arena() {
         assert_eq!(follow(Forecast::in_arena(&mut arena)), alone, "what the arena held is not taken for state");
     }
 }
+
+#[test]
+fn metadata_becomes_constants() {
+    include_model!(Colours, "models/colours.tflite");
+    assert_eq!((Colours::INPUT_MEAN, Colours::INPUT_DEVIATION), ([127.5], [127.5]));
+    assert_eq!(Colours::OUTPUT_LABELS, ["red", "green", "blue"]);
+    assert_eq!(Colours::DESCRIPTION, "Tells the main colour of a photo");
+}

@@ -3,6 +3,7 @@
 use crate::emit::{self, Api, Context};
 use crate::error::{Result, printable};
 use crate::machine::Machine;
+use crate::metadata::Metadata;
 use crate::options::Options;
 use crate::plan::Plan;
 use crate::report::Report;
@@ -23,10 +24,11 @@ pub struct Compiled {
 
 /// Compiles the contents of a .tflite file.
 pub fn compile(file: &[u8], options: &Options) -> Result<Compiled> {
-    compile_model(&tflite::Model::read(file)?, options)
+    let model = tflite::Model::read(file)?;
+    compile_model(&model, &Metadata::read(file, &model), options)
 }
 
-pub(crate) fn compile_model(model: &tflite::Model, options: &Options) -> Result<Compiled> {
+pub(crate) fn compile_model(model: &tflite::Model, metadata: &Metadata, options: &Options) -> Result<Compiled> {
     for custom in &options.custom_operators {
         ensure!(
             syn::parse_str::<syn::Path>(&custom.function).is_ok(),
@@ -35,7 +37,8 @@ pub(crate) fn compile_model(model: &tflite::Model, options: &Options) -> Result<
         );
     }
     ensure!(!(options.resumable && options.threads), "a resumable model runs on one thread: leave out `threads`");
-    let mut program = ops::lower(model, options)?;
+    let unchosen = Vec::from_iter(model.signatures.iter().map(|own| own.name).filter(|_| options.signature.is_none()));
+    let mut program = ops::lower(model, options).map_err(|error| error.among(&unchosen))?;
     let machine = Machine::of(options);
     pipeline::run(&mut program, &machine, options)?;
     if options.resumable {
@@ -44,7 +47,7 @@ pub(crate) fn compile_model(model: &tflite::Model, options: &Options) -> Result<
     let cursor = options.resumable.then(|| emit::add_cursor(&mut program));
     let listing = options.listing.then(|| program.to_string());
     let plan = Plan::new(program, machine, options.max_ram)?;
-    Ok(Compiled { api: Api::of(&plan, cursor), plan, options: options.clone(), listing })
+    Ok(Compiled { api: Api::of(&plan, cursor).described_by(metadata, model), plan, options: options.clone(), listing })
 }
 
 impl Compiled {

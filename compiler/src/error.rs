@@ -6,6 +6,8 @@ pub struct Error {
     message: String,
     /// Inputs whose shape the user has to give, each with an example.
     shapes_to_give: Vec<(String, Vec<usize>)>,
+    /// A signature that may compile without the others.
+    signature_to_try: Option<String>,
     /// The tensor whose value was needed at build time.
     pub(crate) needs_constant: Option<usize>,
     /// Where that value comes from, in words.
@@ -36,6 +38,14 @@ impl Interface {
         }
     }
 
+    fn signature_option(self, name: &str) -> String {
+        match self {
+            Self::Macro => format!("signature = {name:?}"),
+            Self::BuildScript => format!(".signature({name:?})"),
+            Self::CommandLine => Self::shell_option("--signature", &printable(name)),
+        }
+    }
+
     /// People paste it into a shell, and converters put `;` and spaces in names. `value` is printable.
     pub(crate) fn shell_option(flag: &str, value: &str) -> String {
         let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "_=:/.-".contains(c));
@@ -47,7 +57,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), shapes_to_give: Vec::new(), needs_constant: None, sized_by: None }
+        Self {
+            message: message.into(),
+            shapes_to_give: Vec::new(),
+            signature_to_try: None,
+            needs_constant: None,
+            sized_by: None,
+        }
     }
 
     pub(crate) fn within(mut self, context: impl fmt::Display) -> Self {
@@ -65,12 +81,31 @@ impl Error {
         self
     }
 
+    /// For an error in any one of these signatures, which were all compiled because none was chosen.
+    pub(crate) fn among(mut self, signatures: &[&str]) -> Self {
+        let is_for_training = |name: &&&str| ["train", "save", "restore"].iter().any(|word| name.contains(word));
+        if signatures.len() > 1 && self.shapes_to_give.is_empty() {
+            let names = Vec::from_iter(signatures.iter().take(40).map(|name| format!("`{}`", printable(name))));
+            let _ = write!(self.message, "\n  the model has the signatures {}", names.join(", "));
+            let likeliest = signatures.iter().find(|name| !is_for_training(name)).unwrap_or(&signatures[0]);
+            self.signature_to_try = Some((*likeliest).to_owned());
+        }
+        self
+    }
+
     /// The message, with the fix spelled for `interface`.
     #[doc(hidden)]
     pub fn explain(&self, interface: Interface) -> String {
         let mut text = self.message.clone();
         for (name, dims) in &self.shapes_to_give {
             let _ = write!(text, "\n  give its shape, for example: {}", interface.shape_option(name, dims));
+        }
+        if let Some(name) = &self.signature_to_try {
+            let _ = write!(
+                text,
+                "\n  if you do not need them all, choose one, for example: {}",
+                interface.signature_option(name)
+            );
         }
         text
     }
@@ -86,12 +121,17 @@ impl std::error::Error for Error {}
 
 /// Text from a model, made safe for a terminal or a comment, and of bounded length.
 pub fn printable(text: &str) -> String {
-    const LONGEST: usize = 120;
-    let mut shown: String = text.chars().take(LONGEST).flat_map(char::escape_debug).collect();
-    if text.chars().nth(LONGEST).is_some() {
-        shown.push_str("...");
+    shortened(text, 120)
+}
+
+/// As [`printable`], with about `longest` characters at most. The middle goes, since names differ in their ends.
+pub fn shortened(text: &str, longest: usize) -> String {
+    let escaped = |text: &str| String::from_iter(text.chars().flat_map(char::escape_debug));
+    let mut starts = text.char_indices().map(|(at, _)| at);
+    match (starts.nth(longest / 3), starts.nth_back(longest - longest / 3 - 1)) {
+        (Some(cut), Some(resumed)) => format!("{}...{}", escaped(&text[..cut]), escaped(&text[resumed..])),
+        _ => escaped(text),
     }
-    shown
 }
 
 macro_rules! error {

@@ -22,6 +22,7 @@ mod ir;
 mod kernels;
 mod limits;
 mod machine;
+mod metadata;
 mod ops;
 mod options;
 mod passes;
@@ -40,6 +41,7 @@ pub use compiled::{Compiled, compile};
 pub use emit::{Api, Method, Slot};
 pub use error::{Error, printable};
 pub use ir::DType;
+pub use metadata::{Metadata, TensorMetadata};
 pub use options::{CustomOperator, Input, Options, SimdLimit, State};
 pub use report::{Report, StepReport};
 pub use target::Target;
@@ -48,8 +50,9 @@ pub use target::Target;
 #[doc(hidden)]
 pub use {
     emit::{Context, camel_case, snake_case},
-    error::Interface,
+    error::{Interface, shortened},
     files::{read_model, write_files},
+    metadata::labels,
     ops::operators_markdown,
 };
 

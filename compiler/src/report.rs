@@ -1,6 +1,6 @@
 //! What a compiled model costs.
 
-use crate::ir::{Block, Kind, Node, operator_names};
+use crate::ir::{Block, Compute, Kind, Node, operator_names};
 use crate::plan::Plan;
 
 /// What a compiled model costs.
@@ -25,6 +25,10 @@ pub struct Report {
 pub struct StepReport {
     /// The operators of the model that it does the work of.
     pub operators: Vec<String>,
+    /// The one among those that does its products, or else the first.
+    pub main_operator: Option<String>,
+    /// Whether it computes nothing, and only pads or copies for those operators.
+    pub only_moves: bool,
     /// The shape that it loops over. For a step that runs in strips, that of one strip.
     pub dims: Vec<usize>,
     /// How often one call of the model runs it. A loop of unknown length counts once.
@@ -35,8 +39,18 @@ pub struct StepReport {
 
 impl StepReport {
     fn of(body: &Block, runs: u64) -> Self {
+        let moves = |node: &Node| {
+            let is_fill = |compute: &Compute| compute.source.is_none() && compute.formula.loads().next().is_none();
+            node.is_slide() || node.compute().is_some_and(|compute| is_fill(compute) || compute.as_copy().is_some())
+        };
+        let mut products = Vec::new();
+        body.iter()
+            .for_each(|node| node.walk(&mut |node| products.extend(node.origins.first().filter(|_| node.macs() > 0))));
+        let operators = operator_names(body);
         Self {
-            operators: operator_names(body),
+            main_operator: products.first().map(|origin| origin.name.to_string()).or(operators.first().cloned()),
+            only_moves: body.iter().all(moves),
+            operators,
             dims: body[0].compute().map_or(Vec::new(), |compute| compute.dims.to_vec()),
             runs,
             macs: body.iter().map(Node::macs).fold(0, u64::saturating_add).saturating_mul(runs),

@@ -1,5 +1,7 @@
 //! The arguments of `tflite_aot::include_model!`, which has the documentation.
 
+mod build;
+
 use proc_macro2::{Literal, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use std::path::PathBuf;
@@ -26,6 +28,7 @@ fn expand(Arguments { facade, visibility, name, path, options }: Arguments) -> s
     let file = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(path.value());
     let compiled = read_model(&file).and_then(|bytes| compile(&bytes, &options));
     let compiled = compiled.map_err(|error| syn::Error::new(path.span(), error.explain(Interface::Macro)))?;
+    build::warn_if_slow(&name.to_string(), &compiled);
     let weights = Literal::byte_string(compiled.weights()).into_token_stream();
     let items = compiled.tokens(&Context {
         name,

@@ -121,7 +121,7 @@ pub fn read(path: &Path) -> Result<Vec<Array>> {
 }
 
 /// Names for the arrays of one file. One that is empty or repeats gets its position.
-fn keys<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+pub fn keys<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut taken = HashSet::new();
     let key = |(index, name): (usize, &String)| {
         let mut key = if name.is_empty() { format!("arr_{index}") } else { name.clone() };

@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::SystemTime;
+use strsim::jaro_winkler;
 use tflite_aot_compiler::write_files;
 use tflite_aot_runtime::helium_support;
 
@@ -70,7 +70,7 @@ fn digest(value: &impl Hash) -> String {
 }
 
 /// Runs one of Rust's tools, and gives what it printed.
-fn tool(command: &mut Command) -> Result<Vec<u8>> {
+pub fn tool(command: &mut Command) -> Result<Vec<u8>> {
     let name = command.get_program().display().to_string();
     let output = command
         .output()
@@ -139,19 +139,20 @@ pub fn build(files: &Files, toolchain: &Toolchain) -> Result<PathBuf> {
     let cache = folder()?;
     let libraries = libraries(&cache, toolchain)?;
     let program = cache.join("programs").join(format!("{}{EXE_SUFFIX}", digest(&(files, &libraries))));
-    if let Ok(file) = File::open(&program) {
-        // Only the order of eviction depends on it.
-        let _ = file.set_modified(SystemTime::now());
+    if program.exists() {
+        // Only the order of eviction depends on it. A program that runs cannot be opened for writing, so this goes by its path.
+        let _ = filetime::set_file_mtime(&program, filetime::FileTime::now());
         return Ok(program);
     }
     let scratch = tempfile::tempdir_in(&cache)?;
     write_files(scratch.path(), files)?;
+    let built = format!("program{EXE_SUFFIX}");
     let mut rustc = rustc(toolchain, &libraries);
-    rustc.args(["main.rs", "-o", "program"]).args(&toolchain.link_flags).current_dir(&scratch);
+    rustc.args(["main.rs", "-o", &built]).args(&toolchain.link_flags).current_dir(&scratch);
     rustc.args(toolchain.target.is_none().then(|| extern_flag(&libraries, "harness")));
     tool(&mut rustc)?;
     evict(&cache.join("programs"))?;
-    fs::rename(scratch.path().join("program"), &program)?;
+    fs::rename(scratch.path().join(built), &program)?;
     Ok(program)
 }
 
@@ -167,6 +168,19 @@ fn evict(programs: &Path) -> Result<()> {
             let _ = fs::remove_file(path);
         }
     }
+    Ok(())
+}
+
+/// Refuses a name that Rust does not know. Without Rust there is nobody to ask, and a .json file is a target of the user's own.
+pub fn check_target(target: &str) -> Result<()> {
+    let Ok(list) = tool(Command::new("rustc").args(["--print", "target-list"])) else { return Ok(()) };
+    let list = String::from_utf8_lossy(&list);
+    let nearest = list.lines().max_by(|a, b| jaro_winkler(a, target).total_cmp(&jaro_winkler(b, target)));
+    ensure!(
+        nearest == Some(target) || target.ends_with(".json"),
+        "`{target}` is not a target of Rust. The nearest is {}, and `rustc --print target-list` has them all",
+        nearest.unwrap_or_default()
+    );
     Ok(())
 }
 

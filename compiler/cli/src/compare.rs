@@ -56,6 +56,13 @@ fn values(array: &Array) -> impl Iterator<Item = Value> {
     })
 }
 
+pub fn reals(array: &Array) -> impl Iterator<Item = f64> {
+    values(array).map(|value| match value {
+        Value::Integer(value) => value as f64,
+        Value::Float(value) => value,
+    })
+}
+
 fn default_tolerance(expected: &Array) -> f64 {
     let magnitude = |value| if let Value::Float(value) = value { value.abs() } else { 0.0 };
     RELATIVE_TOLERANCE * values(expected).map(magnitude).filter(|value| value.is_finite()).fold(0.0, f64::max)

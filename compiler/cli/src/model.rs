@@ -63,6 +63,28 @@ impl Model {
         self.cpu.as_deref().or(is_armv8m.then_some("cortex-m55"))
     }
 
+    /// Whether Rust's `target_os` is "none".
+    pub fn is_bare_metal(&self) -> bool {
+        self.target.as_ref().is_some_and(|triple| triple.contains("-none") && !triple.contains("-linux-"))
+    }
+
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.shapes.clone_from(&self.shapes);
+        self.signatures.iter().for_each(|name| options.add_signature(name.clone()));
+        options.state = self.state.iter().map(|state| state.as_str().into()).collect();
+        options.simd = self.simd.unwrap_or(options.simd);
+        options.unroll_budget = self.unroll_budget.unwrap_or(options.unroll_budget);
+        options.target = Target::new(self.target.as_deref().unwrap_or(std::env::consts::ARCH), self.cpu());
+        options.max_ram = self.max_ram;
+        options.threads = self.threads > 1;
+        options.resumable = self.resumable;
+        options.slice_cycles = self.slice_cycles;
+        options.float_activations = self.float_activations;
+        options.optimize = !self.no_optimize;
+        options
+    }
+
     pub fn compile(&self, adjust: impl FnOnce(&mut Options)) -> Result<Compiled> {
         self.process(adjust, compile)
     }
@@ -77,19 +99,8 @@ impl Model {
         adjust: impl FnOnce(&mut Options),
         work: fn(&[u8], &Options) -> Result<T, Error>,
     ) -> Result<T> {
-        let mut options = Options::default();
-        options.shapes.clone_from(&self.shapes);
-        self.signatures.iter().for_each(|name| options.add_signature(name.clone()));
-        options.state = self.state.iter().map(|state| state.as_str().into()).collect();
-        options.simd = self.simd.unwrap_or(options.simd);
-        options.unroll_budget = self.unroll_budget.unwrap_or(options.unroll_budget);
-        options.target = Target::new(self.target.as_deref().unwrap_or(std::env::consts::ARCH), self.cpu());
-        options.max_ram = self.max_ram;
-        options.threads = self.threads > 1;
-        options.resumable = self.resumable;
-        options.slice_cycles = self.slice_cycles;
-        options.float_activations = self.float_activations;
-        options.optimize = !self.no_optimize;
+        self.target.as_deref().map_or(Ok(()), crate::cache::check_target)?;
+        let mut options = self.options();
         adjust(&mut options);
         let bytes = read_model(&self.path)?;
         let _progress = crate::progress::start("Compiling the model");

@@ -2,6 +2,7 @@
 
 use crate::arrays::{self, listed};
 use crate::cache::{self, Toolchain};
+use crate::media::{self, Medium, Preparation};
 use crate::model::Model;
 use crate::slots::{bytes_of, members};
 use crate::{emulated, package};
@@ -17,20 +18,34 @@ pub struct Calls {
     /// Its position among the model's methods.
     method: usize,
     pub count: usize,
+    /// What they were made from, unless that is arrays.
+    pub medium: Option<Medium>,
     /// Call after call, and within each the inputs in order.
     bytes: Vec<u8>,
 }
 
 impl Calls {
     /// For each signature that is named, the calls in its file. Without files, it gets one call on zeros.
-    pub fn of_each(model: &Model, compiled: &Compiled, files: &[PathBuf], sequence: bool) -> Result<Vec<Self>> {
+    pub fn of_each(
+        model: &Model,
+        compiled: &Compiled,
+        files: &[PathBuf],
+        sequence: bool,
+        preparation: &Preparation,
+    ) -> Result<Vec<Self>> {
         let chosen = chosen_methods(model, compiled)?;
         ensure!(files.is_empty() || files.len() == chosen.len(), "give one --input after each --signature");
         let calls = |(position, index): (usize, usize)| {
             let method = &compiled.api().methods[index];
-            let zeros = || Ok((1, vec![0; method.inputs.iter().map(bytes_of).sum()]));
-            let (count, bytes) = files.get(position).map_or_else(zeros, |path| Self::read(path, method, sequence))?;
-            Ok(Self { method: index, count, bytes })
+            let call_bytes: usize = method.inputs.iter().map(bytes_of).sum();
+            let Some(path) = files.get(position) else {
+                return Ok(Self { method: index, count: 1, medium: None, bytes: vec![0; call_bytes] });
+            };
+            if let Some((medium, bytes)) = media::read(path, method, compiled.api().has_state, preparation)? {
+                return Ok(Self { method: index, count: bytes.len() / call_bytes, medium: Some(medium), bytes });
+            }
+            let (count, bytes) = Self::read(path, method, sequence)?;
+            Ok(Self { method: index, count, medium: None, bytes })
         };
         chosen.into_iter().enumerate().map(calls).collect()
     }

@@ -10,6 +10,10 @@ pub fn bytes_of(slot: &Slot) -> usize {
     elements_of(slot) * slot.dtype.size()
 }
 
+pub fn is_float(slot: &Slot) -> bool {
+    matches!(slot.dtype, DType::F16 | DType::F32 | DType::F64)
+}
+
 pub fn element_type(slot: &Slot) -> String {
     if slot.dtype == DType::F16 { "F16".to_owned() } else { slot.dtype.to_string() }
 }

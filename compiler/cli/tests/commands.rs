@@ -1,9 +1,12 @@
 //! The command line, as a user runs it.
 
+mod adding;
+mod advice;
 mod checking;
 mod compiling;
 mod firmware;
 mod inspection;
+mod media;
 mod numpy;
 mod state;
 
@@ -56,6 +59,11 @@ impl Folder {
         let output = self.command(arguments);
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         output.stdout
+    }
+
+    #[track_caller]
+    fn text(&self, arguments: &[&str]) -> String {
+        String::from_utf8(self.succeeds(arguments)).unwrap()
     }
 
     #[track_caller]
@@ -198,13 +206,12 @@ fn inspect_and_bench_print_json() {
 #[test]
 fn help_has_examples_and_shells_get_completions() {
     let folder = Folder::new();
-    let text = |arguments: &[&str]| String::from_utf8(folder.succeeds(arguments)).unwrap();
-    for command in ["inspect", "run", "bench", "compile", "completions"] {
-        let help = text(&[command, "--help"]);
+    for command in ["inspect", "run", "bench", "add", "compile", "completions"] {
+        let help = folder.text(&[command, "--help"]);
         assert!(help.split_once("Example").unwrap().1.contains(&format!("tflite-aot {command}")), "{help}");
         assert!(!help.contains('\x1b'), "colour in a pipe");
     }
     for shell in ["bash", "zsh", "fish"] {
-        assert!(text(&["completions", shell]).contains("tolerance"));
+        assert!(folder.text(&["completions", shell]).contains("tolerance"));
     }
 }

@@ -1,11 +1,11 @@
 //! The type that users see.
 
 use super::calls::PAUSED;
+use super::constants::{self, mention, paragraph};
 use super::{Api, Method, Slot, int};
-use crate::error::printable;
 use crate::ir::{DType, Function, Port};
 use crate::plan::{Plan, STARTED_FLAG};
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 /// The items, and the names of the types among them.
@@ -32,9 +32,11 @@ pub fn emit(plan: &Plan, interface: &Api, name: &Ident) -> (TokenStream, Vec<Ide
         }
     });
     let types = api.types;
+    let (about, description) = constants::of_model(&interface.metadata);
     let items = quote! {
         rt::instance! {
             /// A compiled model, with all the memory that it needs to run.
+            #about
             pub struct #name([u8; #arena_bytes]);
         }
 
@@ -44,6 +46,7 @@ pub fn emit(plan: &Plan, interface: &Api, name: &Ident) -> (TokenStream, Vec<Ide
             /// The bytes of weights, which all instances share.
             pub const WEIGHT_BYTES: usize = #weight_bytes;
 
+            #description
             #methods
             #reset
         }
@@ -62,18 +65,13 @@ struct Writer<'a> {
     exports: Vec<Ident>,
 }
 
-fn scalar_type(dtype: DType) -> TokenStream {
+pub fn scalar_type(dtype: DType) -> TokenStream {
     let name = format_ident!("{dtype}");
     if dtype == DType::F16 { quote!(rt::F16) } else { quote!(#name) }
 }
 
 fn array_type(slot: &Slot) -> TokenStream {
     slot.dims.iter().rev().map(|&dim| int(dim)).fold(scalar_type(slot.dtype), |inner, dim| quote!([#inner; #dim]))
-}
-
-/// A model's name for something, as inline code that no character can break out of.
-fn mention(name: &str) -> String {
-    format!("`{}`", printable(name).replace('`', "'").replace("*/", "* /").replace("/*", "/ *"))
 }
 
 fn field(slot: &Slot) -> Ident {
@@ -103,7 +101,8 @@ impl Writer<'_> {
                 if !mutable {
                     let alias = self.export(method, role);
                     let doc = format!(" The {lower} {} of [`{}`].", mention(&slot.name), self.name);
-                    self.types.extend(quote!(#[doc = #doc] pub type #alias = #array;));
+                    let about = paragraph("It holds", &slot.metadata.description);
+                    self.types.extend(quote!(#[doc = #doc] #about pub type #alias = #array;));
                 }
                 (quote!(&#mutability #array), None)
             }
@@ -113,7 +112,8 @@ impl Writer<'_> {
                     let field = field(slot);
                     let array = array_type(slot);
                     let doc = format!(" The {lower} {}.", mention(&slot.name));
-                    quote!(#[doc = #doc] pub #field: &'a #mutability #array)
+                    let about = paragraph("It holds", &slot.metadata.description);
+                    quote!(#[doc = #doc] #about pub #field: &'a #mutability #array)
                 });
                 let doc = format!(" The {lower}s of [`{}::{}`].", self.name, method.name);
                 let copy = (!mutable).then(|| quote!(Clone, Copy,));
@@ -146,40 +146,6 @@ impl Writer<'_> {
         }
     }
 
-    fn constants(prefix: &str, slots: &[Slot]) -> TokenStream {
-        let constants = |slot: &Slot| {
-            let stem = if slots.len() > 1 {
-                format!("{prefix}_{}", slot.field.trim_end_matches('_'))
-            } else {
-                prefix.to_owned()
-            };
-            let name = |suffix: &str| format_ident!("{}_{suffix}", stem.to_uppercase());
-            let doc = |what: &str| format!(" The {what} of {}.", mention(&slot.name));
-            let shape = name("SHAPE");
-            let len = name("LEN");
-            let dims = slot.dims.iter().map(|&dim| int(dim));
-            let shape_doc = doc("shape");
-            let len_doc = doc("number of elements");
-            let rank = int(slot.dims.len());
-            let count = int(slot.dims.iter().product());
-            let is_convertible = matches!(slot.dtype, DType::I8 | DType::U8 | DType::I16 | DType::I32);
-            let quantization = slot.quantization.filter(|_| is_convertible).map(|(scale, zero)| {
-                let name = name("QUANTIZATION");
-                let doc = doc("scale and zero point");
-                let integer = scalar_type(slot.dtype);
-                let scale = Literal::f32_unsuffixed(scale);
-                let zero = Literal::i32_unsuffixed(zero);
-                quote!(#[doc = #doc] pub const #name: rt::Quantization<#integer> = rt::Quantization::new(#scale, #zero);)
-            });
-            quote! {
-                #[doc = #shape_doc] pub const #shape: [usize; #rank] = [#(#dims),*];
-                #[doc = #len_doc] pub const #len: usize = #count;
-                #quantization
-            }
-        };
-        slots.iter().map(constants).collect()
-    }
-
     fn method(&mut self, index: usize, function: &Function, method: &Method) -> TokenStream {
         let Method { inputs, outputs, can_fail, .. } = method;
         let stem = method.name.trim_end_matches('_');
@@ -190,8 +156,7 @@ impl Writer<'_> {
         let (output_type, output_group) = self.borrow_type(method, outputs, "Output", false);
         let places = self.borrow(&function.inputs, inputs, place_group.as_ref(), true);
         let results = self.borrow(&function.outputs, outputs, output_group.as_ref(), false);
-        let constants = [("input", inputs), ("output", outputs)]
-            .map(|(role, slots)| Self::constants(&format!("{prefix}{role}"), slots));
+        let constants = constants::of_method(method);
 
         let name = format_ident!("{}", method.name);
         let in_place = format_ident!("{}", method.in_place());
@@ -294,7 +259,7 @@ impl Writer<'_> {
             }
         });
         quote! {
-            #(#constants)*
+            #constants
 
             #[doc = #doc]
             #errors

@@ -1,17 +1,16 @@
 //! The inputs that steps read where the caller has them, which saves a copy into the arena.
 
 use crate::ir::{BufferId, Function, Port};
+use crate::passes::place::FEWEST_BORROWED_BYTES;
 use crate::plan::Plan;
 use std::collections::{HashMap, HashSet};
-
-/// A smaller input is copied in no time, and is then aligned for vectors.
-const FEWEST_BYTES: usize = 4096;
 
 /// Their positions among the function's inputs.
 pub fn borrowed_inputs(plan: &Plan, function: &Function) -> Vec<usize> {
     let bytes = |port: &Port| port.view.len() * port.view.dtype.size();
     // A place that is larger than its input is read past the end.
-    let is_candidate = |port: &&Port| bytes(port) >= FEWEST_BYTES && plan.place(port.view.buffer).len() == bytes(port);
+    let is_candidate =
+        |port: &&Port| bytes(port) >= FEWEST_BORROWED_BYTES && plan.place(port.view.buffer).len() == bytes(port);
     let candidates = function.inputs.iter().filter(is_candidate);
     let alignments =
         HashMap::<BufferId, _>::from_iter(candidates.map(|port| (port.view.buffer, port.view.dtype.size())));

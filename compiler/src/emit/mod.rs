@@ -4,6 +4,7 @@ mod api;
 mod bands;
 mod borrowed;
 mod calls;
+mod constants;
 mod function;
 mod library;
 mod names;

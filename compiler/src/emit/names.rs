@@ -2,7 +2,9 @@
 
 use super::borrowed::borrowed_inputs;
 use crate::ir::{BufferId, DType, Port};
+use crate::metadata::{Metadata, TensorMetadata};
 use crate::plan::Plan;
+use crate::tflite::Model;
 use std::collections::{HashMap, HashSet};
 
 /// What the generated type offers.
@@ -13,6 +15,8 @@ pub struct Api {
     pub has_state: bool,
     /// One for each signature.
     pub methods: Vec<Method>,
+    /// What the model's author says about it.
+    pub metadata: Metadata,
     /// Where a resumable call has got to.
     pub(super) cursor: Option<BufferId>,
 }
@@ -41,6 +45,12 @@ impl Method {
     /// What the names of its constants and helpers start with.
     pub(super) fn prefix(&self) -> String {
         if self.type_infix.is_empty() { String::new() } else { format!("{}_", self.name.trim_end_matches('_')) }
+    }
+
+    /// What the names of a slot's constants start with. It is one of `slots`, and `role` is `input` or `output`.
+    pub fn constant_stem(&self, role: &str, slots: &[Slot], slot: &Slot) -> String {
+        let field = if slots.len() > 1 { format!("_{}", slot.field.trim_end_matches('_')) } else { String::new() };
+        format!("{}{role}{field}", self.prefix()).to_uppercase()
     }
 
     /// The method that gives the place of its inputs.
@@ -75,6 +85,8 @@ pub struct Slot {
     pub complex: bool,
     /// Its scale and zero point.
     pub quantization: Option<(f32, i32)>,
+    /// What the model's author says about it.
+    pub metadata: TensorMetadata,
 }
 
 /// A function's or a file's name from any text.
@@ -142,6 +154,7 @@ fn slots(ports: &[Port], fallback: &str) -> Vec<Slot> {
         dims: port.view.dims.to_vec(),
         complex: port.complex,
         quantization: port.quantization,
+        metadata: TensorMetadata::default(),
     };
     ports.iter().map(slot).collect()
 }
@@ -189,6 +202,19 @@ impl Api {
                 borrowed: if cursor.is_some() { Vec::new() } else { borrowed_inputs(plan, function) },
             }
         });
-        Self { has_state, methods: methods.collect(), cursor }
+        Self { has_state, methods: methods.collect(), metadata: Metadata::default(), cursor }
+    }
+
+    pub(crate) fn described_by(mut self, metadata: &Metadata, model: &Model) -> Self {
+        for method in &mut self.methods {
+            for (slots, mut known) in
+                [&mut method.inputs, &mut method.outputs].into_iter().zip(metadata.by_name(model, &method.signature))
+            {
+                slots
+                    .iter_mut()
+                    .for_each(|slot| slot.metadata = known.remove(&slot.name[..]).cloned().unwrap_or_default());
+            }
+        }
+        Self { metadata: metadata.clone(), ..self }
     }
 }

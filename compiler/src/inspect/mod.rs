@@ -16,6 +16,7 @@ pub use trace::compile_traced;
 
 use crate::compiled::{Compiled, compile_model};
 use crate::error::Result;
+use crate::metadata::Metadata;
 use crate::ops;
 use crate::options::Options;
 use crate::tflite::Model;
@@ -26,6 +27,8 @@ use graph::Numbering;
 pub struct Inspection {
     /// The compiled model, or why there is none.
     pub compiled: Result<Compiled>,
+    /// What the model's author says about it.
+    pub metadata: Metadata,
     /// Whether results depend on earlier calls.
     pub has_state: bool,
     /// Options of the command line that would make state of the inputs and outputs that pair up.
@@ -46,20 +49,25 @@ pub struct Inspection {
 
 /// Examines the contents of a .tflite file. It fails only if they cannot be read, or the options do not fit them.
 pub fn inspect(file: &[u8], options: &Options) -> Result<Inspection> {
-    inspect_model(&Model::read(file)?, options)
-}
-
-fn inspect_model(model: &Model, options: &Options) -> Result<Inspection> {
+    let model = &Model::read(file)?;
+    let metadata = Metadata::read(file, model);
     let mut survey = ops::survey(model, options)?;
     let numbering = Numbering::of(model, &survey);
     let mut tensors = graph::tensors(model, &survey, &numbering);
-    let compiled = compile_model(model, options);
-    if compiled.is_ok() {
+    let compiled = compile_model(model, &metadata, options);
+    // What becomes of the operators is known also where only the memory is too much.
+    let unlimited = (compiled.is_err() && options.max_ram.is_some())
+        .then(|| compile_model(model, &metadata, &Options { max_ram: None, ..options.clone() }));
+    let planned = unlimited.as_ref().unwrap_or(&compiled).as_ref().ok();
+    if planned.is_some() {
         // The survey also tries operators that a compilation leaves out.
         survey.failures.clear();
     }
     let causes = open::causes(model, &survey, &numbering, &mut tensors);
-    let (steps, allocations) = compiled.as_ref().map(|compiled| steps::of(compiled, &numbering)).unwrap_or_default();
+    let plan = planned.map(|planned| steps::of(planned, &numbering));
+    let mut operators = graph::operators(model, &survey, &numbering, plan.as_ref().map(|(steps, _)| steps));
+    let (steps, allocations) = plan.filter(|_| compiled.is_ok()).unwrap_or_default();
+    operators.iter_mut().for_each(|operator| operator.steps.truncate(steps.len()));
     let signatures = graph::signatures(model, &survey, &numbering);
     let has_state = survey.has_state || !options.state.is_empty();
     Ok(Inspection {
@@ -69,7 +77,8 @@ fn inspect_model(model: &Model, options: &Options) -> Result<Inspection> {
         },
         state_suggestions: state::suggestions(&signatures, &tensors),
         signatures,
-        operators: graph::operators(model, &survey, &numbering, compiled.is_ok().then_some(&steps)),
+        operators,
+        metadata,
         compiled,
         tensors,
         causes,

@@ -1,6 +1,6 @@
 //! A build of a model whose outputs are its intermediate tensors.
 
-use super::{Fate, Inspection, Operator, inspect_model};
+use super::{Fate, Inspection, Operator, inspect};
 use crate::compiled::{Compiled, compile_model};
 use crate::error::Result;
 use crate::options::Options;
@@ -11,7 +11,7 @@ use crate::tflite::Model;
 /// They are in the order of their operators, under their names in the file. One without a name is `tensor_INDEX`.
 pub fn compile_traced(file: &[u8], options: &Options) -> Result<Compiled> {
     let mut model = Model::read(file)?;
-    let inspection = inspect_model(&model, options)?;
+    let inspection = inspect(file, options)?;
     let survivors = survivors(&inspection);
     inspection.compiled?;
     let mut entries = Vec::from_iter(model.signatures.iter().map(|signature| signature.subgraph));
@@ -34,7 +34,7 @@ pub fn compile_traced(file: &[u8], options: &Options) -> Result<Compiled> {
             graph.tensors[index].name = name;
         }
     }
-    compile_model(model, options)
+    compile_model(model, &inspection.metadata, options)
 }
 
 fn survivors(inspection: &Inspection) -> Vec<(usize, usize)> {

@@ -1,6 +1,8 @@
 use crate::emulated;
+use crate::media::Preparation;
 use crate::model::Model;
 use crate::program::{self, Calls};
+use crate::report::profile::{self, duration};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use std::io::Write;
@@ -11,12 +13,14 @@ use tflite_aot_compiler::{Compiled, StepReport};
 pub struct Arguments {
     #[command(flatten)]
     model: Model,
-    /// An .npz or .npy file with the inputs [default: zeros]
-    #[arg(long, value_name = "X.npz")]
+    /// An .npz, .npy, .jpg, .png or .wav file with the inputs [default: zeros]
+    #[arg(long, value_name = "FILE")]
     input: Vec<PathBuf>,
     /// The first axis of every array counts calls, which are made in turn
     #[arg(long, requires = "input")]
     sequence: bool,
+    #[command(flatten)]
+    preparation: Preparation,
     /// Also time each generated step, in a second build
     #[arg(long)]
     profile: bool,
@@ -26,7 +30,8 @@ pub struct Arguments {
 }
 
 fn calls(arguments: &Arguments, compiled: &Compiled) -> Result<Vec<Calls>> {
-    let calls = Calls::of_each(&arguments.model, compiled, &arguments.input, arguments.sequence)?;
+    let calls =
+        Calls::of_each(&arguments.model, compiled, &arguments.input, arguments.sequence, &arguments.preparation)?;
     ensure!(program::last(&calls).count > 0, "the arrays hold no call");
     Ok(calls)
 }
@@ -89,29 +94,8 @@ fn measure(arguments: &Arguments, probes: bool) -> Result<Timings> {
     Ok(Timings { samples, steps })
 }
 
-fn duration(nanoseconds: f64) -> String {
-    match nanoseconds {
-        ..1e3 => format!("{nanoseconds:.0} ns"),
-        ..1e6 => format!("{:.2} us", nanoseconds / 1e3),
-        _ => format!("{:.2} ms", nanoseconds / 1e6),
-    }
-}
-
-fn write_profile(out: &mut impl Write, steps: &[(StepReport, f64)]) -> Result<()> {
-    let total: f64 = steps.iter().map(|(_, nanoseconds)| nanoseconds).sum();
-    writeln!(out, "{:>5} {:>10} {:>6} {:>7}  {:<22} operators", "step", "time", "share", "GMAC/s", "shape")?;
-    for (index, (step, nanoseconds)) in steps.iter().enumerate() {
-        let time = duration(*nanoseconds);
-        let share = 100.0 * nanoseconds / total;
-        let rate = if step.macs == 0 { String::new() } else { format!("{:.1}", step.macs as f64 / nanoseconds) };
-        let dims = if step.runs > 1 { format!("{} x {:?}", step.runs, step.dims) } else { format!("{:?}", step.dims) };
-        writeln!(out, "{index:>5} {time:>10} {share:>5.1}% {rate:>7}  {dims:<22} {}", step.operators.join(" "))?;
-    }
-    Ok(())
-}
-
 fn step_as_json((step, nanoseconds): &(StepReport, f64)) -> Value {
-    json!({ "operators": step.operators, "dims": step.dims, "runs": step.runs, "macs": step.macs, "ns": nanoseconds })
+    json!({ "operators": step.operators, "only_moves": step.only_moves, "dims": step.dims, "runs": step.runs, "macs": step.macs, "ns": nanoseconds })
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {
@@ -133,7 +117,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         return Ok(writeln!(out, "{report}")?);
     }
     if let Some(steps) = &profile {
-        write_profile(&mut out, steps)?;
+        profile::write(&mut out, steps)?;
     }
     Ok(writeln!(out, "{} per call (median of {count} samples; fastest {})", duration(median), duration(fastest))?)
 }

@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+pub mod add;
 pub mod bench;
 pub mod compile;
 pub mod inspect;

@@ -7,10 +7,13 @@ use crate::model::Model;
 use crate::package;
 use crate::program::{self, Calls};
 use crate::slots::{bytes_of, members};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use machine::Machine;
 use tflite_aot_compiler::{Compiled, Method};
 use tflite_aot_runtime::Error;
+
+const OTHER_WAYS: &str =
+    "The board of thumbv8m.main-none-eabihf is the largest, and `inspect` and `compile` need no board";
 
 /// What came of the calls of the last signature.
 pub struct Outcome {
@@ -94,7 +97,7 @@ pub fn run(model: &Model, triple: &str, compiled: &Compiled, all: &[Calls]) -> R
         String::from_iter(all.iter().map(|calls| glue(calls.method(compiled), times_slices(&machine, compiled))));
     files.push(("call.rs".into(), format!("fn serve_all() -> Result<(), Error> {{ {statements} Ok(()) }}").into()));
     machine.prepare(&mut files, &mut toolchain);
-    let guest = cache::build(&files, &toolchain)?;
+    let guest = cache::build(&files, &toolchain).map_err(|error| explain_size(error, compiled))?;
 
     let folder = tempfile::tempdir()?;
     Calls::write_all(all, &mut std::fs::File::create(folder.path().join("input"))?)?;
@@ -111,6 +114,26 @@ pub fn run(model: &Model, triple: &str, compiled: &Compiled, all: &[Calls]) -> R
     let written = std::fs::read(folder.path().join("output"))?;
     read_outcome(&machine, compiled, all, &written, &printed)
         .with_context(|| format!("the emulator's output is incomplete: {printed}"))
+}
+
+/// Takes the verdict of the linker script out of all that the linker prints.
+fn explain_size(error: anyhow::Error, compiled: &Compiled) -> anyhow::Error {
+    let printed = error.to_string();
+    let does_not_fit = |memory: &str| printed.contains(&format!("does not fit the emulated board's {memory}"));
+    let report = compiled.report();
+    if does_not_fit("flash") {
+        anyhow!(
+            "the model does not fit the emulated board's flash: its weights take {} bytes. {OTHER_WAYS}",
+            report.weight_bytes
+        )
+    } else if does_not_fit("RAM") {
+        anyhow!(
+            "the model does not fit the emulated board's RAM: an instance takes {} bytes. {OTHER_WAYS}",
+            report.arena_bytes
+        )
+    } else {
+        error
+    }
 }
 
 /// From what the guest wrote, and what its emulator printed.

@@ -3,7 +3,7 @@
 use super::{fate_name, macs};
 use serde_json::{Value, json};
 use tflite_aot_compiler::inspect::{Allocation, Cause, Inspection, Operator, Signature, Step, Tensor};
-use tflite_aot_compiler::{Compiled, Interface, Method, Slot};
+use tflite_aot_compiler::{Compiled, Interface, Metadata, Method, Slot, TensorMetadata};
 
 /// In printable ASCII without `<`, so that no name can control a terminal or end a script element.
 pub fn text(report: &Value) -> String {
@@ -34,6 +34,9 @@ pub fn of(inspection: &Inspection) -> Value {
         "weight_bytes": costs.as_ref().map(|costs| costs.weight_bytes),
         "macs": macs(inspection),
     });
+    let Metadata { name, description, version, author, license, .. } = &inspection.metadata;
+    report["metadata"] =
+        json!({ "name": name, "description": description, "version": version, "author": author, "license": license });
     report["signatures"] = inspection.signatures.iter().enumerate().map(signature).collect();
     report["causes"] = inspection.causes.iter().map(cause).collect();
     report["tensors"] = inspection.tensors.iter().map(tensor).collect();
@@ -51,6 +54,7 @@ fn signature(inspection: &Inspection, signature: &Signature, method: Option<&Met
             let mut port = tensor(&inspection.tensors[*id]);
             port["name"] = json!(name);
             port["tensor"] = json!(id);
+            port["metadata"] = json!(inspection.metadata.of(inspection.tensors[*id].place).map(tensor_metadata));
             port["is_state"] = json!(is_state);
             port["field"] = json!(if is_state { None } else { slots.next().map(|slot| &slot.field) });
             port
@@ -62,6 +66,19 @@ fn signature(inspection: &Inspection, signature: &Signature, method: Option<&Met
         "can_fail": method.map(|method| method.can_fail),
         "inputs": ports(&signature.inputs, &signature.state_inputs, method.map(|method| &method.inputs)),
         "outputs": ports(&signature.outputs, &signature.state_outputs, method.map(|method| &method.outputs)),
+    })
+}
+
+fn tensor_metadata(metadata: &TensorMetadata) -> Value {
+    let (mean, deviation) = metadata.normalization.clone().unzip();
+    let (sample_rate, channels) = metadata.audio.unzip();
+    json!({
+        "description": metadata.description,
+        "labels": metadata.labels,
+        "mean": mean,
+        "deviation": deviation,
+        "sample_rate": sample_rate,
+        "channels": channels,
     })
 }
 

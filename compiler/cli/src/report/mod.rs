@@ -2,6 +2,7 @@
 
 pub mod html;
 pub mod json;
+pub mod profile;
 pub mod text;
 
 use tflite_aot_compiler::inspect::{Fate, Inspection};
@@ -10,12 +11,11 @@ fn fate_name(fate: Fate) -> String {
     format!("{fate:?}").to_lowercase()
 }
 
-/// Those of the generated code, or else of the model's operators if all are known.
+/// Those of the operators' definitions. A kernel may do more or fewer, so the steps' count only where those are not known.
 fn macs(inspection: &Inspection) -> Option<u64> {
-    match inspection.compiled {
-        Ok(_) => sum(inspection.steps.iter().map(|step| Some(step.macs))),
-        Err(_) => sum(inspection.operators.iter().map(|operator| operator.macs)),
-    }
+    let running = inspection.operators.iter().filter(|operator| operator.fate != Fate::Removed);
+    let of_steps = || sum(inspection.steps.iter().map(|step| Some(step.macs))).filter(|_| inspection.compiled.is_ok());
+    sum(running.map(|operator| operator.macs)).or_else(of_steps)
 }
 
 fn sum(mut counts: impl Iterator<Item = Option<u64>>) -> Option<u64> {

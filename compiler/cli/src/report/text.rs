@@ -6,13 +6,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Result, Write};
 use tflite_aot_compiler::inspect::{Fate, Inspection, Operator, Tensor};
-use tflite_aot_compiler::printable;
+use tflite_aot_compiler::{Metadata, TensorMetadata, printable, shortened};
 
 /// The length of a list, unless all of it is asked for.
 const SHORT_LIST: usize = 8;
 
 pub fn write(out: &mut impl Write, inspection: &Inspection, all: bool) -> Result<()> {
     let most = if all { usize::MAX } else { SHORT_LIST };
+    about(out, &inspection.metadata)?;
     signatures(out, inspection)?;
     open_sizes(out, inspection, most)?;
     if all {
@@ -64,6 +65,35 @@ fn list(out: &mut impl Write, lines: &[String], most: usize) -> Result<()> {
     }
 }
 
+fn prose(text: &str) -> String {
+    shortened(&Vec::from_iter(text.split_whitespace()).join(" "), 400).replace("\\'", "'")
+}
+
+fn about(out: &mut impl Write, metadata: &Metadata) -> Result<()> {
+    let Metadata { name, description, version, author, license, .. } = metadata;
+    let fields =
+        [("Name", name), ("About", description), ("Version", version), ("Author", author), ("Licence", license)];
+    let lines =
+        fields.iter().filter(|(_, text)| !text.is_empty()).map(|(title, text)| format!("{title}\t{}\n", prose(text)));
+    match String::from_iter(lines) {
+        text if text.is_empty() => Ok(()),
+        text => writeln!(out, "{text}"),
+    }
+}
+
+/// What the metadata says about an input or an output.
+fn notes(metadata: &TensorMetadata) -> Vec<String> {
+    let TensorMetadata { description, labels, normalization, audio, .. } = metadata;
+    let first_labels = Vec::from_iter(labels.iter().take(4).map(|label| format!("`{}`", printable(label)))).join(", ");
+    let notes = [
+        (!description.is_empty()).then(|| prose(description)),
+        normalization.as_ref().map(|(mean, deviation)| format!("mean {mean:?}, deviation {deviation:?}")),
+        audio.map(|(rate, channels)| format!("{rate} Hz, channels: {channels}")),
+        (!labels.is_empty()).then(|| format!("{} labels, from {first_labels}", labels.len())),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
 fn signatures(out: &mut impl Write, inspection: &Inspection) -> Result<()> {
     for (index, signature) in inspection.signatures.iter().enumerate() {
         match signature.name.as_str() {
@@ -87,6 +117,9 @@ fn signatures(out: &mut impl Write, inspection: &Inspection) -> Result<()> {
                     write!(out, "\tscale {scale}, zero point {zero_point}")?;
                 }
                 writeln!(out)?;
+                for note in inspection.metadata.of(tensor.place).into_iter().flat_map(notes) {
+                    writeln!(out, "\t{note}")?;
+                }
             }
         }
         writeln!(out)?;

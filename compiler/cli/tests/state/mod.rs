@@ -74,9 +74,7 @@ fn state_that_does_not_fit_is_refused_with_the_names_that_exist() {
     refuses(&["x=finer"], &["scale 0.5", "scale 0.25"]);
     refuses(&["memory=next", "memory=longer"], &["`memory` is in two different pairs"]);
 
-    let text = |flags: &[&str]| {
-        String::from_utf8(folder.succeeds(&[&["inspect", "my model.tflite"], flags].concat())).unwrap()
-    };
+    let text = |flags: &[&str]| folder.text(&[&["inspect", "my model.tflite"], flags].concat());
     assert!(text(&[]).contains("--state memory=next"));
     assert!(text(&["--state", "memory=next", "--state", "1=1"]).contains("f32[3], state"));
 }
