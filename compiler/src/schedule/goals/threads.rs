@@ -41,18 +41,32 @@ pub fn best_bands(graph: &Graph, costs: &mut Costs, chain: &Chain) -> Option<Can
     scales.dedup();
     let candidate = |scale: usize| {
         let strips = Strips::new(graph, chain, Grain { scale, by_line: false, slack: 0 });
-        let bands = strips
-            .independent_passes()
-            .filter(|bands| (2..=MOST_BANDS).contains(bands) && write_apart(graph, &strips))?;
+        let has_rest_band = has_rest_band(&strips);
+        let whole_bands = strips.independent_passes()?;
+        let bands = whole_bands + usize::from(has_rest_band);
+        if !(2..=MOST_BANDS).contains(&bands) || !write_apart(graph, &strips) {
+            return None;
+        }
         let (arithmetic, rest) = costs.of_strips(graph, &strips);
         let reread_bytes = reread_operands(graph, &strips).iter().map(|(bytes, times)| bytes * times).sum();
         let rereading = costs.machine.caches.map_or(0.0, |caches| caches.cycles(reread_bytes, usize::MAX));
-        let turns = THREAD_COUNTS.iter().map(|&threads| bands.div_ceil(threads)).sum::<usize>() as f32
-            / THREAD_COUNTS.len() as f32;
-        let cycles = costs.machine.fork_cycles + (arithmetic + rereading) * turns / bands as f32 + rest;
+        let band = (arithmetic + rereading) / whole_bands as f32;
+        let longest_share = |threads: &usize| match has_rest_band {
+            // The thread with the shorter band has as few others as any.
+            true => (whole_bands.div_ceil(*threads) as f32 * band).max((whole_bands / threads) as f32 * band + rest),
+            false => whole_bands.div_ceil(*threads) as f32 * band + rest,
+        };
+        let cycles = costs.machine.fork_cycles
+            + THREAD_COUNTS.iter().map(longest_share).sum::<f32>() / THREAD_COUNTS.len() as f32;
         Some(Candidate { chain: chain.clone(), strips, extra_cycles: cycles - costs.of_chain(graph, chain) })
     };
     cheapest(scales.into_iter().filter_map(candidate), |candidate| candidate.extra_cycles)
+}
+
+/// Whether the shorter last strips are a band too. If they repeat positions, they run afterwards.
+pub fn has_rest_band(strips: &Strips) -> bool {
+    let mut rests = strips.runs.windows(2).filter(|pair| pair[1].is_rest).peekable();
+    rests.peek().is_some() && rests.all(|pair| pair[1].start == pair[0].len * pair[0].count)
 }
 
 /// Whether each band has a range of its own in every whole tensor that the bands write.
