@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-Mode = Literal["f32", "int8", "uint8", "16x8", "hybrid", "f16", "flex"]
+Mode = Literal["f32", "int8", "uint8", "16x8", "hybrid", "f16", "flex", "only_flex"]
 
 
 def convert(
@@ -22,6 +22,8 @@ def convert(
     converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], module)
     if mode == "flex":
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
+    elif mode == "only_flex":
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.SELECT_TF_OPS]
     elif mode != "f32":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if mode == "f16":

@@ -11,6 +11,8 @@ import numpy as np
 from ai_edge_litert.interpreter import OpResolverType
 
 from answer import answer
+from bounded_cases import bounded_counts, bounded_masks
+from stablehlo_cases import stablehlo_elements, stablehlo_indexing, stablehlo_windows
 from sweep_bundle import Tensor, integers, options
 from written_model import Model, constant, custom, floats
 
@@ -48,16 +50,65 @@ def mfcc(model: Model) -> None:
             model.add("Mfcc", [spectra[0], rate], floats(2, 6, count), settings)
 
 
-# Each with the kernels that answer it. The reference ones lack some operators.
+def rare_types(model: Model) -> None:
+    widened = model.add("CAST", [constant("bfloat16", model.random.normal(0, 9, 9))], floats(9))
+    narrowed = model.add("CAST", [model.normal(9)], Tensor("bfloat16", (9,)))
+    model.add("ADD", [widened, model.add("CAST", [narrowed], floats(9))], floats(9))
+    table = constant("int8", model.random.integers(-127, 128, (4, 6)), [0.1, 0.02, 0.3, 0.04])
+    model.add("EMBEDDING_LOOKUP", [model.uniform("int32", 0, 3, 5), table], Tensor("float16", (5, 6)))
+    for kind, axis in [("int8", 0), ("uint8", 1), ("int16", 1)]:
+        by_channel = Tensor(kind, (3, 3), [0.01, 0.02, 0.3], 0 if kind == "int16" else 9, axis)
+        model.add("QUANTIZE", [model.normal(3, 3)], by_channel)
+    left, right = (model.uniform("int16", -32768, 32767, 3, 40, scale=2**-15) for _ in range(2))
+    model.add("MUL", [left, right], Tensor("int8", (3, 40), [2**-7], 3), options("Mul"))
+    weights = constant("int16", model.random.integers(-32767, 32768, (3, 40)), [2**-15])
+    for factors in (right, weights):
+        model.add(
+            "FULLY_CONNECTED", [left, factors, None], Tensor("int16", (3, 3), [2.1e-4]), options("FullyConnected")
+        )
+
+
+def rare_options(model: Model) -> None:
+    begins = model.input("int32", np.array([[0, 0], [2, 4], [-3, -5]]))
+    operands = [model.normal(5, 9), begins, integers([3, 5]), integers([1, 2])]
+    model.add("STRIDED_SLICE", operands, floats(3, 3), options("StridedSlice", offset=True))
+    inputs, diagonals, biases = ([model.weights(*shape) for _ in range(4)] for shape in [(6, 4), (6,), (6,)])
+    state = [Tensor("float32", (2, 6), is_variable=True) for _ in range(2)]
+    layer = [model.normal(2, 3, 4), *inputs, *diagonals, *[None] * 3, *biases, None, None, *state]
+    settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=4, diagonalRecurrentTensors=True)
+    model.add("UNIDIRECTIONAL_SEQUENCE_LSTM", layer, floats(2, 3, 6), settings)
+
+
+def unpooling(model: Model) -> None:
+    for height, width in [(2, 2), (3, 2)]:
+        # Many cells are equal, so that it shows which of them wins.
+        x = model.input("float32", model.random.integers(0, 3, (model.calls, 1, 6, 8, 5)))
+        settings = np.array([2, width, height, width, height, 0, 0, 0, 0, 0], np.int32).tobytes()
+        shape = (1, 6 // height, 8 // width, 5)
+        positions = floats(*shape)
+        model.add("MaxPoolingWithArgmax2D", [x], floats(*shape), settings, positions)
+        model.add("MaxUnpooling2D", [model.normal(*shape), positions], floats(*x.shape), settings)
+
+
+# Each with its calls, and the kernels that answer it. The reference ones lack some operators.
+REFERENCE, BUILTIN = OpResolverType.BUILTIN_REF, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
 CASES = {
-    low_bits: OpResolverType.BUILTIN_REF,
-    mfcc: OpResolverType.BUILTIN_REF,
-    hadamard: OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    low_bits: (3, REFERENCE),
+    hadamard: (3, BUILTIN),
+    mfcc: (3, REFERENCE),
+    rare_types: (3, REFERENCE),
+    rare_options: (3, REFERENCE),
+    unpooling: (2, OpResolverType.AUTO),
+    stablehlo_indexing: (3, REFERENCE),
+    stablehlo_windows: (2, REFERENCE),
+    stablehlo_elements: (5, BUILTIN),
+    bounded_masks: (5, REFERENCE),
+    bounded_counts: (5, REFERENCE),
 }
 
 if __name__ == "__main__":
-    for case, kernels in CASES.items():
+    for case, (calls, kernels) in CASES.items():
         if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            written = Model(calls=3)
+            written = Model(calls)
             case(written)
             answer(written.save(case.__name__), kernels)

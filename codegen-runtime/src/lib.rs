@@ -40,6 +40,8 @@ pub mod math;
 pub mod memory;
 mod quantization;
 #[doc(hidden)]
+pub mod sets;
+#[doc(hidden)]
 pub mod signal;
 #[doc(hidden)]
 #[allow(unsafe_code)]
@@ -68,7 +70,7 @@ pub mod prelude {
     pub use crate::simd::{Dsp, DspTile, Level, Scalar, Simd, dispatch};
     #[cfg(feature = "threads")]
     pub use crate::threads::{in_parallel, in_pool, next_band};
-    pub use crate::{Error, F16, Quantization, Tensor, instance, signal};
+    pub use crate::{Error, F16, Quantization, Tensor, instance, sets, signal};
     pub use bytemuck::cast_slice;
 }
 

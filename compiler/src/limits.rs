@@ -19,6 +19,8 @@ pub const ARENA_BYTES: usize = 16 << 30;
 pub const ARENA_BYTES_32: usize = (1 << 31) - 64;
 /// Subgraphs that call subgraphs.
 pub const NESTING: usize = 16;
+/// Of one STABLEHLO_CASE.
+pub const BRANCHES: usize = 64;
 /// Steps of a loop that are simulated to find its trip count. Longer loops test their condition at run time.
 pub const COUNTED_STEPS: usize = 1 << 14;
 

@@ -70,13 +70,13 @@ fn damage_to_any_byte_gives_an_error_or_a_model() {
 
 #[test]
 fn one_error_lists_every_unsupported_operator() {
-    let mut g = unary(WHERE, Tensor::new(Type::Bool, &[4]), Tensor::i32(&[1, 1]));
+    let mut g = unary(RANDOM_UNIFORM, Tensor::i32(&[1]), Tensor::f32(&[4]));
     for name in ["MyOp", "MyOp", "FlexMatrixInverse"] {
         let y = g.tensor(Tensor::f32(&[4]));
         g.custom(name, &[], &[0], &[y]);
     }
     g.push(Builtin { code: 999, options: 0 }, &[], &[0], &[]);
-    assert_names(&refusal(g, |_| {}), &["WHERE", "MyOp (2 times)", "FlexMatrixInverse", "builtin 999"]);
+    assert_names(&refusal(g, |_| {}), &["RANDOM_UNIFORM", "MyOp (2 times)", "FlexMatrixInverse", "builtin 999"]);
 }
 
 #[test]

@@ -90,9 +90,9 @@ fn call(scope: &mut Scope, function: &Callee, inputs: &[View], outputs: &[View])
     match function {
         Callee::TopK { k } => quote!(top_k(#k, #(#tensors),*);),
         Callee::NonMaxSuppression => quote!(non_max_suppression(#(#tensors),*);),
-        Callee::Signal { name, settings } => {
-            let name = format_ident!("{name}");
-            quote!(signal::#name([#(#settings),*], #(#tensors),*);)
+        Callee::Runtime { module, name, settings } => {
+            let [module, name] = [module, name].map(|name| format_ident!("{name}"));
+            quote!(#module::#name([#(#settings),*], #(#tensors),*);)
         }
         Callee::Slide { by } => quote!(slide(#by, #(#tensors),*);),
         Callee::Detect(Detection { classes, max_per_class, min_score, max_overlap }) => {

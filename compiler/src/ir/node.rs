@@ -76,8 +76,9 @@ pub enum Callee {
     },
     NonMaxSuppression,
     Detect(Detection),
-    /// A function of the runtime's `signal`.
-    Signal {
+    /// A function of the runtime that takes an array of settings before its tensors.
+    Runtime {
+        module: &'static str,
         name: &'static str,
         settings: Vec<u32>,
     },

@@ -1,5 +1,6 @@
 //! One use of an operator, as its lowering function sees it.
 
+use super::bounded::Bounded;
 use super::control::variable::VariableName;
 use super::quantized::Affine;
 use super::tensor::Tensor;
@@ -17,6 +18,8 @@ pub enum Item {
     Tensor(View),
     /// Float weights, with the narrow constant that they come from. Products use the latter.
     Dequantized(View, Tensor),
+    /// A tensor whose length along one axis depends on data.
+    Bounded(Bounded),
     /// The name of a variable.
     Resource(Rc<VariableName>),
     /// A TensorList of this length before its first element is set. Afterwards it is a tensor.
@@ -34,6 +37,9 @@ impl Item {
     }
 
     pub fn require_view(&self) -> Result<&View> {
+        if let Self::Bounded(bounded) = self {
+            return Err(bounded.refusal("an operand or a result of a subgraph"));
+        }
         self.view().ok_or_else(|| error!("an operand is not a tensor of fixed shape"))
     }
 }
@@ -49,6 +55,11 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    /// The same operator on other operands.
+    pub fn with_items(&self, items: Vec<Option<Item>>) -> Self {
+        Self { items, updates: RefCell::default(), ..*self }
+    }
+
     pub fn options<T: Options>(&self) -> Result<T> {
         T::read(self.operator)
     }

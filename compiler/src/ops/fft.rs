@@ -1,71 +1,10 @@
-//! Complex numbers and the Fourier transform. A complex element is two `f32` seen as one `i64`.
+//! Fourier transforms of any length.
 
+use super::complex::{Complex, complex_input};
+use super::linear::dense::multiply;
 use super::prelude::*;
 use std::f64::consts::TAU;
-
-/// The two parts of complex numbers, as views or as expressions.
-pub struct Complex<Part> {
-    pub real: Part,
-    pub imaginary: Part,
-}
-
-impl Complex<View> {
-    fn of_interleaved(complex: &View) -> Self {
-        let doubled = complex.with_axes(complex.axes().map(|(len, stride)| (len, 2 * stride)));
-        let moves = complex.moves.iter().map(|&(counter, stride)| (counter, 2 * stride)).collect();
-        let real = View { dtype: DType::F32, offset: 2 * complex.offset, moves, ..doubled };
-        Self { imaginary: View { offset: real.offset + 1, ..real.clone() }, real }
-    }
-
-    fn map<Part>(&self, change: impl Fn(&View) -> Part) -> Complex<Part> {
-        Complex { real: change(&self.real), imaginary: change(&self.imaginary) }
-    }
-
-    fn try_map(&self, mut change: impl FnMut(&View) -> Result<View>) -> Result<Self> {
-        Ok(Self { real: change(&self.real)?, imaginary: change(&self.imaginary)? })
-    }
-
-    pub fn read(&self, builder: &Builder) -> Complex<Expr> {
-        self.map(|part| builder.read(part))
-    }
-}
-
-impl Complex<Expr> {
-    /// A tensor of type complex64.
-    pub fn interleaved(self, builder: &mut Builder) -> Result<View> {
-        let whole = builder.buffer(DType::I64, &self.real.broadcast(&self.imaginary.dims()?).dims()?)?;
-        let places = Complex::of_interleaved(&whole);
-        builder.assemble(&whole, vec![(places.real.into(), self.real), (places.imaginary.into(), self.imaginary)])
-    }
-
-    fn times(&self, other: &Self) -> Self {
-        Self {
-            real: &self.real * &other.real - &self.imaginary * &other.imaginary,
-            imaginary: &self.real * &other.imaginary + &self.imaginary * &other.real,
-        }
-    }
-}
-
-pub fn complex_input(call: &Call, input: usize) -> Result<Complex<View>> {
-    ensure!(call.is_complex(input), "input {input} must have type complex64");
-    Ok(Complex::of_interleaved(&call.view(input)?))
-}
-
-pub fn complex_abs(builder: &mut Builder, call: &Call) -> Result<View> {
-    let Complex { real, imaginary } = complex_input(call, 0)?.read(builder);
-    // Scaling by a power of two keeps the squares of huge and tiny numbers in range.
-    let size = real.abs().max(imaginary.abs());
-    let unless_huge = size.less(1e-18).select(&Expr::float(2_f32.powi(80)), 1);
-    let scale = size.greater(1e18).select(&Expr::float(2_f32.powi(-70)), unless_huge);
-    let squares = (real * &scale).square() + (imaginary * &scale).square();
-    builder.map(DType::F32, &(squares.then(Op::Sqrt) / scale))
-}
-
-pub fn complex_mul(builder: &mut Builder, call: &Call) -> Result<View> {
-    let left = complex_input(call, 0)?.read(builder);
-    let right = complex_input(call, 1)?.read(builder);
-    left.times(&right).interleaved(builder)
-}
+use std::ops::Range;
 
 /// `exp(-2πi k / period)` for the first `len` values of `k`, along the first of `rank` axes.
 fn twiddles(builder: &mut Builder, len: usize, period: usize, rank: usize) -> Result<Complex<Expr>> {
@@ -75,10 +14,30 @@ fn twiddles(builder: &mut Builder, len: usize, period: usize, rank: usize) -> Re
     Ok(Complex { real, imaginary }.map(|table| builder.read(&table.along(0, rank))))
 }
 
+/// The same as [`transform`], by one matrix product.
+fn by_matrix(builder: &mut Builder, data: &Complex<View>) -> Result<Complex<View>> {
+    let len = data.real.dims[0];
+    // Rows and columns have the real parts first, and then the imaginary ones.
+    let entry = |at: usize| {
+        let (row, column) = (at / (2 * len), at % (2 * len));
+        let quarters = (column / len) as f64 - (row / len) as f64;
+        libm::cos(TAU * (quarters / 4.0 - (row * column % len) as f64 / len as f64)) as f32
+    };
+    let matrix = builder.once(("fourier", len), |builder| builder.floats((0..4 * len * len).map(entry)))?;
+    let parts = builder.concatenate(&[data.real.clone(), data.imaginary.clone()], 0)?;
+    let result = multiply(builder, &matrix.split_axis(0, 2 * len), &parts.permute(&[1, 0]))?;
+    Ok(Complex { real: result.slice(0, 0, len), imaginary: result.slice(0, len, len) })
+}
+
 /// Transforms along the first axis of `[len, batch]`, by Stockham's algorithm. Vectors run along the batch.
 fn transform(builder: &mut Builder, mut data: Complex<View>) -> Result<Complex<View>> {
     let [len, batch] = data.real.shape()?;
-    for done in (0..len.ilog2()).map(|stage| 1 << stage) {
+    let odd = len >> len.trailing_zeros();
+    if odd > 1 {
+        let interleaved = data.try_map(|part| builder.reshape(part, &[odd, len / odd * batch]))?;
+        data = by_matrix(builder, &interleaved)?.try_map(|part| builder.reshape(part, &[len, batch]))?;
+    }
+    for done in (0..len.trailing_zeros()).map(|stage| odd << stage) {
         // Row k holds frequency k of `len / done` interleaved transforms of length `done`.
         let pairs = len / done / 2;
         let halves = data.map(|part| part.split_axis(0, 2 * pairs).split_axis(1, pairs));
@@ -103,6 +62,10 @@ fn transform(builder: &mut Builder, mut data: Complex<View>) -> Result<Complex<V
 /// The first `len / 2 + 1` frequencies of real columns, from a complex transform of half the length.
 pub fn real_transform(builder: &mut Builder, x: &View) -> Result<Complex<View>> {
     let half = x.dims[0] / 2;
+    if !x.dims[0].is_multiple_of(2) {
+        let imaginary = builder.zeros(DType::F32, &x.dims)?;
+        return Ok(transform(builder, Complex { real: x.clone(), imaginary })?.map(|part| part.slice(0, 0, half + 1)));
+    }
     let packed = transform(builder, Complex { real: x.stride(0, 0, half, 2), imaginary: x.stride(0, 1, half, 2) })?;
     // Frequency `half` is frequency zero again.
     let wrapped = packed.try_map(|part| builder.concatenate(&[part.clone(), part.slice(0, 0, 1)], 0))?;
@@ -116,40 +79,105 @@ pub fn real_transform(builder: &mut Builder, x: &View) -> Result<Complex<View>> 
     })
 }
 
-/// The images in `x`, cropped or padded with zeros, as `[width, height * batch]`.
-fn as_columns(builder: &mut Builder, x: &View, [batch, height, width]: [usize; 3]) -> Result<View> {
-    let row_axis = x.rank() - 2;
-    let column_axis = x.rank() - 1;
-    let kept_height = height.min(x.dims[row_axis]);
-    let kept_width = width.min(x.dims[column_axis]);
-    let cropped = x.slice(row_axis, 0, kept_height).slice(column_axis, 0, kept_width);
-    let turned = builder.reshape(&cropped, &[batch, kept_height, kept_width])?.permute(&[2, 1, 0]);
-    let turned = builder.row_major(&turned)?;
-    let padded = builder.pad(&turned, &[(0, width - kept_width), (0, height - kept_height), (0, 0)], &Expr::int(0))?;
-    builder.reshape(&padded, &[width, height * batch])
+/// Lets `change` work on `axis` as the first of `[len, batch]`. The batch stays innermost in memory: whoever needs
+/// another order pays for one transpose, of the final values.
+fn along(
+    builder: &mut Builder,
+    data: &Complex<View>,
+    axis: usize,
+    change: impl FnOnce(&mut Builder, Complex<View>) -> Result<Complex<View>>,
+) -> Result<Complex<View>> {
+    // The other axes keep their order in memory, so that they merge without a copy.
+    let others = data.real.order().into_iter().filter(|&other| other != axis);
+    let order = Vec::from_iter([axis].into_iter().chain(others));
+    let back = Vec::from_iter((0..order.len()).filter_map(|axis| order.iter().position(|&own| own == axis)));
+    let dims = data.real.permute(&order).dims;
+    let columns =
+        data.try_map(|part| builder.reshape(&part.permute(&order), &[dims[0], dims[1..].iter().product()]))?;
+    let changed = change(builder, columns)?;
+    changed.try_map(|part| Ok(builder.reshape(part, &[&part.dims[..1], &dims[1..]].concat())?.permute(&back)))
 }
 
-pub fn rfft_2d(builder: &mut Builder, call: &Call) -> Result<View> {
-    let x = call.input(0)?;
-    let lens = call.sizes(builder, 1)?;
-    let (&[height, width], [batch_dims @ .., _, _]) = (&lens[..], &x.dims[..]) else {
-        bail!("it needs two lengths and two axes")
+/// [`transform`] along each of `axes`. The inverse lacks its division.
+fn along_each(builder: &mut Builder, data: Complex<View>, axes: Range<usize>, inverse: bool) -> Result<Complex<View>> {
+    let oriented =
+        |data: Complex<View>| if inverse { Complex { real: data.imaginary, imaginary: data.real } } else { data };
+    let along_axis = |data: Complex<View>, axis: usize| {
+        if data.real.dims[axis] == 1 {
+            return Ok(data);
+        }
+        along(builder, &data, axis, |builder, columns| {
+            let columns = columns.try_map(|part| with_rows_whole(builder, part))?;
+            transform(builder, columns)
+        })
     };
-    ensure!(
-        height.is_power_of_two() && width.is_power_of_two() && width > 1,
-        "its lengths {lens:?} must be powers of two"
-    );
+    axes.rev().try_fold(oriented(data), along_axis).map(oriented)
+}
+
+fn with_rows_whole(builder: &mut Builder, columns: &View) -> Result<View> {
+    if columns.strides[1] > 1 { builder.row_major(columns) } else { Ok(columns.clone()) }
+}
+
+/// The last `count` axes of `x`, none of which may be empty.
+fn last_axes(x: &View, count: usize) -> Result<Range<usize>> {
+    ensure!(count <= x.rank() && x.len() > 0, "shape {:?} is empty or has fewer than {count} axes", x.dims);
+    Ok(x.rank() - count..x.rank())
+}
+
+/// `x` with its last axes cropped or padded with zeros to `lens`.
+fn resized(builder: &mut Builder, x: &View, lens: &[usize]) -> Result<View> {
+    let mut cropped = x.clone();
+    let mut margins = vec![(0, 0); x.rank()];
+    for (axis, &len) in last_axes(x, lens.len())?.zip(lens) {
+        cropped = cropped.slice(axis, 0, len.min(x.dims[axis]));
+        margins[axis].1 = len - cropped.dims[axis];
+    }
+    builder.pad(&cropped, &margins, &Expr::int(0))
+}
+
+/// The lengths of a real transform along `count` axes.
+fn lens_of(builder: &Builder, call: &Call, count: usize) -> Result<Vec<usize>> {
+    let lens = call.sizes(builder, 1)?;
+    ensure!(lens.len() == count && !lens.contains(&0), "it needs {count} positive lengths, and has {lens:?}");
+    Ok(lens)
+}
+
+/// Along the last `count` axes.
+pub fn fft(builder: &mut Builder, call: &Call, count: usize, inverse: bool) -> Result<View> {
+    let x = complex_input(call, 0)?;
+    let axes = last_axes(&x.real, count)?;
+    let divisor = if inverse { x.real.dims[axes.clone()].iter().product() } else { 1 } as i64;
+    let result = along_each(builder, x, axes, inverse)?;
+    result.map(|part| builder.read(part) / divisor).interleaved_like(builder, &result.real)
+}
+
+pub fn rfft(builder: &mut Builder, call: &Call, count: usize) -> Result<View> {
+    let x = call.input(0)?;
     ensure!(x.dtype == DType::F32, "operands of type {} are not supported", x.dtype);
-    let batch = batch_dims.iter().product();
-    let bins = width / 2 + 1;
-    let columns = as_columns(builder, &x, [batch, height, width])?;
-    let across = real_transform(builder, &columns)?;
-    let turned = across.try_map(|part| {
-        let part = builder.reshape(part, &[bins, height, batch])?;
-        builder.reshape(&part.permute(&[1, 0, 2]), &[height, bins * batch])
+    let lens = lens_of(builder, call, count)?;
+    let x = resized(builder, &x, &lens)?;
+    let last = x.rank() - 1;
+    let rows = Complex { imaginary: x.with_axes(x.axes().map(|(len, _)| (len, 0))), real: x };
+    let across = along(builder, &rows, last, |builder, columns| {
+        let columns = builder.row_major(&columns.real)?;
+        real_transform(builder, &columns)
     })?;
-    // The batch stays innermost: whoever needs another order pays for one transpose, of the final values.
-    let result = transform(builder, turned)?.read(builder).interleaved(builder)?;
-    let result = builder.reshape(&result, &[height, bins, batch])?.permute(&[2, 0, 1]);
-    builder.reshape(&result, &[batch_dims, &[height, bins]].concat())
+    let result = along_each(builder, across, last + 1 - count..last, false)?;
+    result.read(builder).interleaved_like(builder, &result.real)
+}
+
+pub fn irfft(builder: &mut Builder, call: &Call, count: usize) -> Result<View> {
+    let lens = lens_of(builder, call, count)?;
+    let len = lens[count - 1];
+    let given = [&lens[..count - 1], &[len / 2 + 1]].concat();
+    let x = complex_input(call, 0)?.try_map(|part| resized(builder, part, &given))?;
+    let last = x.real.rank() - 1;
+    let lower = along_each(builder, x, last + 1 - count..last, true)?;
+    // The upper frequencies are the conjugates of the lower ones.
+    let mirrored = lower.map(|part| part.slice(last, 1, (len - 1) / 2).reverse(last));
+    let negated = builder.map(DType::F32, &-&builder.read(&mirrored.imaginary))?;
+    let real = builder.concatenate(&[lower.real, mirrored.real], last)?;
+    let imaginary = builder.concatenate(&[lower.imaginary, negated], last)?;
+    let samples = along_each(builder, Complex { real, imaginary }, last..last + 1, true)?.real;
+    builder.map(DType::F32, &(builder.read(&samples) / lens.iter().product::<usize>() as i64))
 }

@@ -1,12 +1,15 @@
 //! From the operators of a model to primitives. An operator is one row of [`table`] and one function.
 
 mod audio;
+mod bounded;
 mod call;
+mod complex;
 mod control;
 mod custom;
 mod detection;
 mod elementwise;
 mod fft;
+mod flex;
 mod hadamard;
 mod linear;
 mod lowering;
@@ -18,8 +21,10 @@ mod recurrent;
 mod reduce;
 mod resize;
 mod selection;
+mod stablehlo;
 mod table;
 mod tensor;
+mod unpool;
 mod window;
 
 pub use control::{callees, reachable};

@@ -114,17 +114,6 @@ pub fn l2(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn reduce_window(builder: &mut Builder, call: &Call) -> Result<View> {
-    let x = call.input(0)?;
-    let start = call.scalar(1)?;
-    let sizes = call.sizes(builder, 2)?;
-    let strides = call.sizes(builder, 3)?;
-    let dilations = call.sizes(builder, 4)?;
-    let rank = x.rank();
-    ensure!(
-        [&sizes, &strides, &dilations].iter().all(|list| list.len() == rank),
-        "its window does not match shape {:?}",
-        x.dims
-    );
     let family = match call.options::<options::ReduceWindow>()?.function {
         1 => Op::ADD,
         2 => Op::MUL,
@@ -132,10 +121,25 @@ pub fn reduce_window(builder: &mut Builder, call: &Call) -> Result<View> {
         4 | 6 => Op::MAX,
         other => bail!("function {other} is unknown"),
     };
+    let window = [call.sizes(builder, 2)?, call.sizes(builder, 3)?, call.sizes(builder, 4)?];
+    over_windows(builder, &call.input(0)?.view, &call.scalar(1)?, family, window)
+}
+
+/// Reduces `start` and each window of `x`. `window` has a size, a stride and a dilation for every axis.
+pub fn over_windows(
+    builder: &mut Builder,
+    x: &View,
+    start: &View,
+    family: [Op; 4],
+    window: [Vec<usize>; 3],
+) -> Result<View> {
+    let rank = x.rank();
+    ensure!(window.iter().all(|list| list.len() == rank), "its window does not match shape {:?}", x.dims);
+    let [sizes, strides, dilations] = &window;
     // With a batch and a channel around them, all its axes are spatial.
     let image = x.insert_axis(rank, 1).insert_axis(0, 1);
-    let cells = patches(&image, &Window::all(&image, &sizes, &strides, &dilations, Padding::Valid)?);
+    let cells = patches(&image, &Window::all(&image, sizes, strides, dilations, Padding::Valid)?);
     let reduced = builder.reduce(family, &builder.read(&cells), &Vec::from_iter(image.rank()..cells.rank()))?;
     let reduced = builder.read(&reduced.permute(&Vec::from_iter(1..=rank)));
-    builder.map(x.dtype, &reduced.with(Op::of(family, reduced.lane()), builder.read(&start)))
+    builder.map(x.dtype, &reduced.with(Op::of(family, reduced.lane()), builder.read(start)))
 }

@@ -138,6 +138,11 @@ pub fn arg(builder: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> 
 }
 
 pub fn cumsum(builder: &mut Builder, call: &Call) -> Result<View> {
+    cumulative(builder, call, &Expr::int(0), |sum, term| sum + term)
+}
+
+/// The running results of `combine` along an axis, from `start`.
+pub fn cumulative(builder: &mut Builder, call: &Call, start: &Expr, combine: fn(&Expr, &Expr) -> Expr) -> Result<View> {
     let x = call.input(0)?;
     let options = call.options::<options::Cumsum>()?;
     ensure!(!x.is_quantized(), "quantised operands are not supported");
@@ -147,9 +152,9 @@ pub fn cumsum(builder: &mut Builder, call: &Call) -> Result<View> {
     if terms.strides[0].abs() == 1 && terms.axes_from(1).len() >= FEWEST_TRANSPOSED_SUMS {
         terms = directed(&builder.row_major(&x.move_axis(axis, 0))?);
     }
-    let zero = builder.map(x.dtype, &Expr::int(0).broadcast(&terms.dims[1..]))?;
+    let zero = builder.map(x.dtype, &start.broadcast(&terms.dims[1..]))?;
     let add = |builder: &mut Builder, term: &[View], sum: &[View]| {
-        Ok(vec![builder.map(x.dtype, &(builder.read(&sum[0]) + builder.read(&term[0])))?])
+        Ok(vec![builder.map(x.dtype, &combine(&builder.read(&sum[0]), &builder.read(&term[0])))?])
     };
     let mut sums = scan(builder, from_ref(&terms), from_ref(&zero), add)?.history;
     if options.exclusive {

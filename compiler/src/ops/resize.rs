@@ -158,3 +158,44 @@ fn bilinear_of_u8(builder: &mut Builder, x: &View, rows: &Samples, columns: &Sam
     }
     Ok((sum + 0.5).to(Lane::I32).saturate(x.dtype))
 }
+
+/// The weight of a sample at `distance`, by Keys's cubic with that `slope` at 1.
+fn cubic(distance: f32, slope: f32) -> f32 {
+    if distance <= 1.0 {
+        ((slope + 2.0) * distance - (slope + 3.0)) * distance * distance + 1.0
+    } else {
+        (((distance - 5.0) * distance + 8.0) * distance - 4.0) * slope
+    }
+}
+
+/// The four old positions around a new one, each with its weight.
+fn cubic_taps(stretch: Stretch, options: &options::ResizeBilinear, index: usize) -> [(usize, f32); 4] {
+    let (old, new) = stretch.ratio(options.align_corners);
+    let (centre, slope) = if options.half_pixel_centers { (0.5, -0.5) } else { (0.0, -0.75) };
+    let position = (index as f32 + centre) * (old as f32 / new as f32) - centre;
+    // TensorFlow looks its weights up, in steps of 1/1024.
+    let fraction = ((position - position.floor()) * 1024.0).round_ties_even() / 1024.0;
+    let taps = [-1.0, 0.0, 1.0, 2.0].map(|step: f32| {
+        let at = position.floor() + step;
+        let inside = at.clamp(0.0, (stretch.old_len - 1) as f32);
+        let counts = inside == at || !options.half_pixel_centers;
+        ((inside as usize).min(stretch.old_len - 1), if counts { cubic((step - fraction).abs(), slope) } else { 0.0 })
+    });
+    let total: f32 = taps.iter().map(|(_, weight)| weight).sum();
+    taps.map(|(at, weight)| (at, weight / total))
+}
+
+pub fn bicubic(builder: &mut Builder, call: &Call) -> Result<View> {
+    let x = call.input(0)?;
+    let options = call.options::<options::ResizeBilinear>()?;
+    Stretch::both(builder, call, &x)?.into_iter().rev().try_fold(x.view, |x, stretch| {
+        let taps = Vec::from_iter((0..stretch.new_len).map(|index| cubic_taps(stretch, &options, index)));
+        let mut sum = Expr::float(0.0);
+        for tap in 0..4 {
+            let (positions, weights): (Vec<_>, Vec<_>) = taps.iter().map(|taps| taps[tap]).unzip();
+            let weights = builder.floats(weights)?.along(stretch.axis, IMAGE_RANK);
+            sum = sum + sampled(builder, &x, &[(stretch.axis, &positions)])?.to(Lane::F32) * builder.read(&weights);
+        }
+        builder.map(DType::F32, &sum)
+    })
+}

@@ -48,6 +48,7 @@ pub fn non_max_suppression(builder: &mut Builder, call: &Call) -> Result<Vec<Vie
     let outputs = [(DType::I32, &[most][..]), (DType::F32, &[most]), (DType::I32, &[]), (DType::F32, &[count])];
     let mut results = builder.call(Callee::NonMaxSuppression, &[boxes, scores, settings], &outputs)?;
     results.truncate(3);
+    builder.buffers[results[2].buffer.0].range = Some((0, most.min(count) as i64));
     if !is_soft {
         results.remove(1);
     }

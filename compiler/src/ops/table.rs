@@ -1,6 +1,7 @@
 //! Every operator that we know, and the function that lowers it.
 
 use super::audio::{channels, mfcc, spectrum, streams};
+use super::bounded::sets;
 use super::control::{self, list, variable};
 use super::elementwise::{activation, arithmetic, comparison, convert, unary};
 use super::linear::{conv, dense, transposed};
@@ -8,7 +9,8 @@ use super::lowering::Lowering;
 use super::movement::{blocks, gather, join, scatter, shape, slice, strided_slice};
 use super::prelude::*;
 use super::recurrent::{lstm, rnn, svdf};
-use super::{custom, detection, fft, hadamard, normalize, pool, reduce, resize, selection};
+use super::stablehlo::{self, indexing, windows};
+use super::{complex, custom, detection, fft, flex, hadamard, normalize, pool, reduce, resize, selection, unpool};
 use crate::error::printable;
 use crate::options::Options;
 use crate::tflite::Opcode::{self, Builtin, Custom};
@@ -37,6 +39,7 @@ struct Row {
 macro_rules! rows {
     (builtin { $($code:literal $name:ident up to $version:literal => $lower:expr,)* }
      custom { $($custom:literal => $custom_lower:expr,)* }
+     flex { $($flex:ident = $builtin:ident)* }
      refused { $($reason:literal: $($refused_code:literal $refused:ident)*;)* }) => {
         const ROWS: &[Row] = &[
             $(Row { opcode: Builtin($code), name: stringify!($name), newest_version: $version, lower: Ok($lower) },)*
@@ -48,13 +51,14 @@ macro_rules! rows {
                 lower: Err($reason),
             },)*)*
         ];
+        const FLEX_NAMES: &[(&str, &str)] = &[$((concat!("Flex", stringify!($flex)), stringify!($builtin))),*];
     };
 }
 
 rows! {
     // The number in the schema, the name, and the versions.
     builtin {
-        0 ADD up to 6 => One(|builder, call| arithmetic::add_or_sub(builder, call, |x, y| x + y)),
+        0 ADD up to 6 => One(|builder, call| complex::add_or_sub(builder, call, |x, y| x + y)),
         1 AVERAGE_POOL_2D up to 3 => One(pool::average),
         2 CONCATENATION up to 7 => One(join::concatenation),
         3 CONV_2D up to 8 => One(conv::conv_2d),
@@ -90,7 +94,7 @@ rows! {
         38 SPACE_TO_BATCH_ND up to 4 => One(blocks::space_to_batch),
         39 TRANSPOSE up to 9 => One(shape::transpose),
         40 MEAN up to 3 => One(reduce::mean),
-        41 SUB up to 5 => One(|builder, call| arithmetic::add_or_sub(builder, call, |x, y| x - y)),
+        41 SUB up to 5 => One(|builder, call| complex::add_or_sub(builder, call, |x, y| x - y)),
         42 DIV up to 2 => One(arithmetic::div),
         43 SQUEEZE up to 2 => One(shape::squeeze),
         44 UNIDIRECTIONAL_SEQUENCE_LSTM up to 4 => One(lstm::sequence),
@@ -151,11 +155,13 @@ rows! {
         100 MIRROR_PAD up to 3 => One(join::mirror_pad),
         101 ABS up to 5 => One(unary::abs),
         102 SPLIT_V up to 3 => Many(slice::split_v),
+        103 UNIQUE up to 1 => Graph(sets::unique),
         104 CEIL up to 1 => One(|builder, call| unary::float(builder, call, |x| -&(-x).then(Op::Floor))),
         105 REVERSE_V2 up to 4 => One(shape::reverse),
         106 ADD_N up to 1 => One(arithmetic::add_n),
         107 GATHER_ND up to 6 => One(gather::gather_nd),
         108 COS up to 2 => One(|builder, call| unary::float(builder, call, |x| x.then(Op::Cos))),
+        109 WHERE up to 2 => Graph(sets::coordinates),
         110 RANK up to 1 => One(shape::rank),
         111 ELU up to 1 => One(activation::elu),
         112 REVERSE_SEQUENCE up to 1 => One(gather::reverse_sequence),
@@ -176,11 +182,11 @@ rows! {
         128 CUMSUM up to 1 => One(reduce::cumsum),
         129 CALL_ONCE up to 1 => Graph(variable::call_once),
         130 BROADCAST_TO up to 5 => One(|builder, call| call.view(0)?.broadcast(&call.sizes(builder, 1)?)),
-        131 RFFT2D up to 1 => One(fft::rfft_2d),
+        131 RFFT2D up to 1 => One(|builder, call| fft::rfft(builder, call, 2)),
         132 CONV_3D up to 1 => One(conv::conv_3d),
-        133 IMAG up to 1 => One(|_, call| Ok(fft::complex_input(call, 0)?.imaginary)),
-        134 REAL up to 1 => One(|_, call| Ok(fft::complex_input(call, 0)?.real)),
-        135 COMPLEX_ABS up to 1 => One(fft::complex_abs),
+        133 IMAG up to 1 => One(|_, call| Ok(complex::complex_input(call, 0)?.imaginary)),
+        134 REAL up to 1 => One(|_, call| Ok(complex::complex_input(call, 0)?.real)),
+        135 COMPLEX_ABS up to 1 => One(complex::complex_abs),
         140 REDUCE_ALL up to 1 => One(|builder, call| reduce::extreme(builder, call, Op::MIN)),
         141 CONV_3D_TRANSPOSE up to 1 => One(transposed::conv_3d_transpose),
         142 VAR_HANDLE up to 1 => Special(variable::handle),
@@ -200,22 +206,87 @@ rows! {
         159 BITCAST up to 1 => One(convert::bitcast),
         160 BITWISE_XOR up to 1 => One(|builder, call| arithmetic::plain(builder, call, |x, y| x ^ y)),
         161 RIGHT_SHIFT up to 1 => One(arithmetic::right_shift),
+        163 STABLEHLO_ADD up to 1 => One(|builder, call| arithmetic::plain(builder, call, |x, y| x + y)),
+        165 STABLEHLO_MULTIPLY up to 1 => One(|builder, call| arithmetic::plain(builder, call, |x, y| x * y)),
+        166 STABLEHLO_MAXIMUM up to 1 => One(|builder, call| arithmetic::plain(builder, call, |x, y| x.max(y))),
+        176 STABLEHLO_AND up to 1 => One(|builder, call| arithmetic::plain(builder, call, |x, y| x & y)),
+        181 STABLEHLO_MINIMUM up to 1 => One(|builder, call| arithmetic::plain(builder, call, |x, y| x.min(y))),
+        190 STABLEHLO_SCATTER up to 1 => Graph(indexing::scatter),
+        195 STABLEHLO_PAD up to 1 => One(windows::pad),
+        198 STABLEHLO_REDUCE_WINDOW up to 1 => Graph(windows::reduce_window),
+        201 STABLEHLO_GATHER up to 1 => One(indexing::gather),
         203 DILATE up to 1 => One(join::dilate),
         205 REDUCE_WINDOW up to 1 => One(pool::reduce_window),
         206 STABLEHLO_COMPOSITE up to 1 => Graph(control::composite),
+        207 STABLEHLO_SHIFT_LEFT up to 1 => One(stablehlo::shift_left),
+        209 STABLEHLO_CASE up to 1 => Graph(control::case),
     }
     custom {
         "AudioSpectrogram" => One(mfcc::spectrogram),
         "Convolution2DTransposeBias" => One(transposed::transpose_conv_with_bias),
-        "FlexPad" => One(join::pad),
-        "FlexPadV2" => One(join::pad),
+        "FlexAdjustContrastv2" => One(flex::colour::adjust_contrast),
+        "FlexAngle" => One(complex::angle),
+        "FlexAtan" => One(|builder, call| unary::float(builder, call, |x| x.with(Op::Atan2, 1))),
+        "FlexAvgPool" => One(flex::sliding::average_pool),
+        "FlexAvgPool3D" => One(flex::sliding::average_pool),
+        "FlexBiasAdd" => One(flex::math::bias_add),
+        "FlexBincount" => One(|builder, call| flex::indexing::bincount(builder, call, false)),
+        "FlexBitwiseAnd" => One(|builder, call| arithmetic::plain(builder, call, |x, y| x & y)),
+        "FlexBitwiseOr" => One(flex::math::bitwise_or),
+        "FlexCombinedNonMaxSuppression" => Many(flex::suppression::combined),
+        "FlexComplex" => One(complex::from_parts),
+        "FlexConcatV2" => One(flex::indexing::concat),
+        "FlexConj" => One(complex::conjugate),
+        "FlexConv2D" => One(flex::sliding::conv),
+        "FlexConv2DBackpropInput" => One(flex::sliding::transposed_conv),
+        "FlexConv3D" => One(flex::sliding::conv),
+        "FlexConv3DBackpropInputV2" => One(flex::sliding::transposed_conv),
+        "FlexCosh" => One(|builder, call| unary::float(builder, call, flex::math::cosh)),
+        "FlexCropAndResize" => One(flex::indexing::crop_and_resize),
+        "FlexCumprod" => One(flex::math::cumprod),
+        "FlexCumulativeLogsumexp" => One(flex::math::cumulative_logsumexp),
+        "FlexDenseBincount" => One(|builder, call| flex::indexing::bincount(builder, call, true)),
+        "FlexDepthwiseConv2dNative" => One(flex::sliding::depthwise_conv),
+        "FlexDilation2D" => One(flex::sliding::dilation),
+        "FlexErf" => One(|builder, call| unary::float(builder, call, flex::math::erf)),
+        "FlexExtractImagePatches" => One(flex::sliding::extract_patches),
+        "FlexFFT" => One(|builder, call| fft::fft(builder, call, 1, false)),
+        "FlexFFT2D" => One(|builder, call| fft::fft(builder, call, 2, false)),
+        "FlexFFT3D" => One(|builder, call| fft::fft(builder, call, 3, false)),
+        "FlexHSVToRGB" => One(flex::colour::hsv_to_rgb),
+        "FlexIFFT" => One(|builder, call| fft::fft(builder, call, 1, true)),
+        "FlexIFFT2D" => One(|builder, call| fft::fft(builder, call, 2, true)),
+        "FlexIFFT3D" => One(|builder, call| fft::fft(builder, call, 3, true)),
+        "FlexIRFFT" => One(|builder, call| fft::irfft(builder, call, 1)),
+        "FlexIRFFT2D" => One(|builder, call| fft::irfft(builder, call, 2)),
+        "FlexIRFFT3D" => One(|builder, call| fft::irfft(builder, call, 3)),
+        "FlexIdentity" => Special(|_, call| call.item(0).cloned()),
+        "FlexMatrixDiagPartV3" => One(flex::indexing::diagonal),
+        "FlexMaxPool" => One(flex::sliding::max_pool),
+        "FlexMaxPool3D" => One(flex::sliding::max_pool),
+        "FlexRFFT" => One(|builder, call| fft::rfft(builder, call, 1)),
+        "FlexRFFT2D" => One(|builder, call| fft::rfft(builder, call, 2)),
+        "FlexRFFT3D" => One(|builder, call| fft::rfft(builder, call, 3)),
+        "FlexRGBToHSV" => One(flex::colour::rgb_to_hsv),
+        "FlexReciprocal" => One(|builder, call| unary::float(builder, call, |x| Expr::float(1.0) / x)),
+        "FlexResizeBicubic" => One(resize::bicubic),
+        "FlexSinh" => One(|builder, call| unary::float(builder, call, flex::math::sinh)),
+        "FlexSoftplus" => One(|builder, call| unary::float(builder, call, flex::math::softplus)),
+        "FlexSoftsign" => One(|builder, call| unary::float(builder, call, |x| x / (x.abs() + 1))),
+        "FlexTan" => One(|builder, call| unary::float(builder, call, |x| x.then(Op::Sin) / x.then(Op::Cos))),
         "FlexTensorListFromTensor" => One(|_, call| call.view(0)),
         "FlexTensorListGetItem" => One(list::get_item),
         "FlexTensorListLength" => One(list::length),
         "FlexTensorListReserve" => Special(list::reserve),
         "FlexTensorListSetItem" => One(list::set_item),
         "FlexTensorListStack" => One(|_, call| call.view(0)),
-        "FlexTranspose" => One(shape::transpose),
+        "FlexTensorScatterAdd" => One(|builder, call| flex::indexing::tensor_scatter(builder, call, |x, y| x + y)),
+        "FlexTensorScatterMax" => One(|builder, call| flex::indexing::tensor_scatter(builder, call, |x, y| x.max(y))),
+        "FlexTensorScatterMin" => One(|builder, call| flex::indexing::tensor_scatter(builder, call, |x, y| x.min(y))),
+        "FlexTensorScatterSub" => One(|builder, call| flex::indexing::tensor_scatter(builder, call, |x, y| x - y)),
+        "FlexTensorScatterUpdate" => One(|builder, call| flex::indexing::tensor_scatter(builder, call, |_, y| y)),
+        "MaxPoolingWithArgmax2D" => Many(unpool::max_with_positions),
+        "MaxUnpooling2D" => One(unpool::unpool),
         "Mfcc" => One(mfcc::mfcc),
         "SignalDelay" => Graph(streams::delay),
         "SignalEnergy" => One(spectrum::energy),
@@ -234,31 +305,51 @@ rows! {
         "TFLite_Detection_PostProcess" => Many(detection::post_process),
         "aeq.hadamard_rotation" => One(hadamard::rotate),
     }
+    // TensorFlow's names for builtins, whose options its attributes stand for.
+    flex {
+        Abs=ABS Add=ADD AddN=ADD_N AddV2=ADD All=REDUCE_ALL Any=REDUCE_ANY ArgMax=ARG_MAX ArgMin=ARG_MIN Atan2=ATAN2
+        BatchMatMul=BATCH_MATMUL BatchMatMulV2=BATCH_MATMUL BatchToSpaceND=BATCH_TO_SPACE_ND BitwiseXor=BITWISE_XOR
+        BroadcastTo=BROADCAST_TO Cast=CAST Ceil=CEIL ComplexAbs=COMPLEX_ABS Cos=COS Cumsum=CUMSUM Elu=ELU Equal=EQUAL
+        Exp=EXP ExpandDims=EXPAND_DIMS Fill=FILL Floor=FLOOR FloorDiv=FLOOR_DIV FloorMod=FLOOR_MOD GatherNd=GATHER_ND
+        GatherV2=GATHER Greater=GREATER GreaterEqual=GREATER_EQUAL Imag=IMAG LeakyRelu=LEAKY_RELU Less=LESS
+        LessEqual=LESS_EQUAL Log=LOG LogSoftmax=LOG_SOFTMAX LogicalAnd=LOGICAL_AND LogicalNot=LOGICAL_NOT
+        LogicalOr=LOGICAL_OR MatMul=BATCH_MATMUL Max=REDUCE_MAX Maximum=MAXIMUM Mean=MEAN Min=REDUCE_MIN Minimum=MINIMUM
+        Mul=MUL Neg=NEG NotEqual=NOT_EQUAL Pack=PACK Pad=PAD PadV2=PADV2 Pow=POW Prod=REDUCE_PROD Range=RANGE Real=REAL
+        RealDiv=DIV Relu=RELU Relu6=RELU6 Reshape=RESHAPE ResizeBilinear=RESIZE_BILINEAR
+        ResizeNearestNeighbor=RESIZE_NEAREST_NEIGHBOR ReverseV2=REVERSE_V2 Round=ROUND Rsqrt=RSQRT ScatterNd=SCATTER_ND
+        Select=SELECT SelectV2=SELECT_V2 Shape=SHAPE Sigmoid=LOGISTIC Sign=SIGN Sin=SIN Slice=SLICE Softmax=SOFTMAX
+        SpaceToBatchND=SPACE_TO_BATCH_ND Split=SPLIT SplitV=SPLIT_V Sqrt=SQRT Square=SQUARE
+        SquaredDifference=SQUARED_DIFFERENCE StridedSlice=STRIDED_SLICE Sub=SUB Sum=SUM Tanh=TANH Tile=TILE
+        TopKV2=TOPK_V2 Transpose=TRANSPOSE Unique=UNIQUE Unpack=UNPACK UnsortedSegmentSum=UNSORTED_SEGMENT_SUM
+        Where=WHERE ZerosLike=ZEROS_LIKE
+    }
     refused {
-        "the size of its result depends on the data. Keep a fixed size, and mask with tf.where(condition, a, b)":
-            103 UNIQUE 109 WHERE;
         "it draws random numbers. Pass the noise to the model as an input":
             146 RANDOM_STANDARD_NORMAL 148 RANDOM_UNIFORM 149 MULTINOMIAL 204 STABLEHLO_RNG_BIT_GENERATOR;
         "it works on strings or hash tables, which need a heap. Do that step outside the model":
             15 LSH_PROJECTION 30 SKIP_GRAM 136 HASHTABLE 137 HASHTABLE_FIND 138 HASHTABLE_IMPORT 139 HASHTABLE_SIZE;
         "LiteRT has no kernel for it either":
-            29 CONCAT_EMBEDDINGS 31 CALL 51 DELEGATE;
-        "StableHLO operators are not supported. Convert the model to builtin operators":
-            162 STABLEHLO_LOGISTIC 163 STABLEHLO_ADD 164 STABLEHLO_DIVIDE 165 STABLEHLO_MULTIPLY 166 STABLEHLO_MAXIMUM
-            167 STABLEHLO_RESHAPE 168 STABLEHLO_CLAMP 169 STABLEHLO_CONCATENATE 170 STABLEHLO_BROADCAST_IN_DIM
-            171 STABLEHLO_CONVOLUTION 172 STABLEHLO_SLICE 173 STABLEHLO_CUSTOM_CALL 174 STABLEHLO_REDUCE
-            175 STABLEHLO_ABS 176 STABLEHLO_AND 177 STABLEHLO_COSINE 178 STABLEHLO_EXPONENTIAL 179 STABLEHLO_FLOOR
-            180 STABLEHLO_LOG 181 STABLEHLO_MINIMUM 182 STABLEHLO_NEGATE 183 STABLEHLO_OR 184 STABLEHLO_POWER
-            185 STABLEHLO_REMAINDER 186 STABLEHLO_RSQRT 187 STABLEHLO_SELECT 188 STABLEHLO_SUBTRACT 189 STABLEHLO_TANH
-            190 STABLEHLO_SCATTER 191 STABLEHLO_COMPARE 192 STABLEHLO_CONVERT 193 STABLEHLO_DYNAMIC_SLICE
-            194 STABLEHLO_DYNAMIC_UPDATE_SLICE 195 STABLEHLO_PAD 196 STABLEHLO_IOTA 197 STABLEHLO_DOT_GENERAL
-            198 STABLEHLO_REDUCE_WINDOW 199 STABLEHLO_SORT 200 STABLEHLO_WHILE 201 STABLEHLO_GATHER
-            202 STABLEHLO_TRANSPOSE 207 STABLEHLO_SHIFT_LEFT 208 STABLEHLO_CBRT 209 STABLEHLO_CASE;
+            29 CONCAT_EMBEDDINGS 31 CALL 51 DELEGATE
+            162 STABLEHLO_LOGISTIC 164 STABLEHLO_DIVIDE 167 STABLEHLO_RESHAPE 168 STABLEHLO_CLAMP
+            169 STABLEHLO_CONCATENATE 170 STABLEHLO_BROADCAST_IN_DIM 171 STABLEHLO_CONVOLUTION 172 STABLEHLO_SLICE
+            173 STABLEHLO_CUSTOM_CALL 174 STABLEHLO_REDUCE 175 STABLEHLO_ABS 177 STABLEHLO_COSINE
+            178 STABLEHLO_EXPONENTIAL 179 STABLEHLO_FLOOR 180 STABLEHLO_LOG 182 STABLEHLO_NEGATE 183 STABLEHLO_OR
+            184 STABLEHLO_POWER 185 STABLEHLO_REMAINDER 186 STABLEHLO_RSQRT 187 STABLEHLO_SELECT 188 STABLEHLO_SUBTRACT
+            189 STABLEHLO_TANH 191 STABLEHLO_COMPARE 192 STABLEHLO_CONVERT 193 STABLEHLO_DYNAMIC_SLICE
+            194 STABLEHLO_DYNAMIC_UPDATE_SLICE 196 STABLEHLO_IOTA 197 STABLEHLO_DOT_GENERAL 199 STABLEHLO_SORT
+            200 STABLEHLO_WHILE 202 STABLEHLO_TRANSPOSE 208 STABLEHLO_CBRT;
     }
 }
 
 fn row(opcode: Opcode) -> Option<&'static Row> {
-    ROWS.iter().find(|row| row.opcode == opcode)
+    let builtin = || FLEX_NAMES.iter().find(|(flex, _)| opcode == Custom(flex)).map(|&(_, builtin)| builtin);
+    let of_builtin = |builtin| ROWS.iter().find(|row| row.name == builtin);
+    ROWS.iter().find(|row| row.opcode == opcode).or_else(|| builtin().and_then(of_builtin))
+}
+
+/// The name of the row that lowers it, which for a Flex operator may be a builtin's.
+pub fn kind(opcode: Opcode) -> &'static str {
+    row(opcode).map_or("", |row| row.name)
 }
 
 pub fn name(opcode: Opcode) -> String {
@@ -307,16 +398,20 @@ pub fn operators_markdown() -> String {
         entries
     };
     let builtin = entries(&|row| row.lower.is_ok() && matches!(row.opcode, Builtin(_)));
-    let custom = entries(&|row| matches!(row.opcode, Custom(_)));
+    let is_flex = |row: &Row| row.name.starts_with("Flex");
+    let custom = entries(&|row| matches!(row.opcode, Custom(_)) && !is_flex(row));
+    let mut flex = [entries(&is_flex), Vec::from_iter(FLEX_NAMES.iter().map(|(flex, _)| format!("`{flex}`")))].concat();
+    flex.sort();
     let mut reasons = Vec::from_iter(ROWS.iter().filter_map(|row| row.lower.err()));
     reasons.dedup();
     let refusal = |reason| format!("| {} | {reason} |\n", entries(&|row| row.lower.err() == Some(reason)).join(", "));
     format!(
-        "## Builtin ({})\n\n{}\n\n## Custom and Flex\n\n{}\n\n\
+        "## Builtin ({})\n\n{}\n\n## Custom\n\n{}\n\n## Flex\n\n{}\n\n\
          ## Refused\n\n| operators | why, and what to do |\n| --- | --- |\n{}",
         builtin.len(),
         builtin.join(", "),
         custom.join(", "),
+        flex.join(", "),
         String::from_iter(reasons.into_iter().map(refusal))
     )
 }

@@ -1,5 +1,6 @@
 //! A checked reader for .tflite files. Every index in a [`Model`] is in range.
 
+mod flex;
 pub mod flexbuffer;
 #[cfg(fuzzing)]
 pub mod fuzzing;

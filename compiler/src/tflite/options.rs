@@ -21,25 +21,39 @@ pub enum Padding {
     Valid,
 }
 
+/// A list that the file stores in 64 bits.
+#[derive(Clone, Debug, Default)]
+pub struct Longs(pub Vec<i64>);
+
 trait Field: Sized {
     fn read(table: Table, slot: u16, default: Self) -> Result<Self>;
+
+    /// From a Flex operator's attribute. Only plain numbers carry over.
+    fn of_number(_: f64) -> Option<Self> {
+        None
+    }
 }
 
 macro_rules! fields {
-    ($($type:ty: |$table:ident, $slot:ident, $default:pat_param| $read:expr;)*) => {$(
+    ($($type:ty: |$table:ident, $slot:ident, $default:pat_param| $read:expr $(, $of_number:expr)?;)*) => {$(
         impl Field for $type {
             fn read($table: Table, $slot: u16, $default: Self) -> Result<Self> {
                 Ok($read)
             }
+
+            $(fn of_number(number: f64) -> Option<Self> {
+                Some($of_number(number))
+            })?
         }
     )*};
 }
 
 fields! {
     u8: |table, slot, default| table.get_or(slot, default)?;
-    i32: |table, slot, default| table.get_or(slot, default)?;
-    f32: |table, slot, default| table.get_or(slot, default)?;
-    bool: |table, slot, default| table.get_or(slot, u8::from(default))? != 0;
+    i32: |table, slot, default| table.get_or(slot, default)?, |number| number as i32;
+    i64: |table, slot, default| table.get_or(slot, default)?;
+    f32: |table, slot, default| table.get_or(slot, default)?, |number| number as f32;
+    bool: |table, slot, default| table.get_or(slot, u8::from(default))? != 0, |number| number != 0.0;
     usize: |table, slot, default| {
         let value = table.get_or(slot, default as i32)?;
         usize::try_from(value).map_err(|_| error!("an option that counts something is {value}"))?
@@ -51,6 +65,12 @@ fields! {
         ensure!(axes.len() <= RANK, "an option is past the limit of {RANK} axes");
         axes.iter().map(i64::from).collect()
     };
+    Longs: |table, slot, _| {
+        let list = table.vector::<i64>(slot)?;
+        ensure!(list.len() <= 2 * RANK, "an option is past the limit of {RANK} axes");
+        Longs(list.iter().collect())
+    };
+    Vec<usize>: |table, slot, _| table.vector::<u32>(slot)?.iter().map(|index| index as usize).collect();
     Vec<f32>: |table, slot, _| table.vector(slot)?.iter().collect();
     Padding: |table, slot, _| match table.get::<u8>(slot)? {
         0 => Padding::Same,
@@ -88,6 +108,11 @@ macro_rules! options {
 
         impl Options for $name {
             fn read(operator: &Operator) -> Result<Self> {
+                if operator.is_flex() {
+                    let attributes = operator.attributes()?;
+                    let number = |field| attributes.option(field);
+                    return Ok(Self { $($field: number(stringify!($field)).and_then(Field::of_number).unwrap_or_default()),* });
+                }
                 let table = operator.options;
                 // Without a table the reference has zeros, not the schema's defaults.
                 if !matches!(operator.options_type, $($code)|*) || table.position().is_none() {
@@ -149,11 +174,18 @@ options! {
     BidirectionalRnn(70) { 0 time_major: bool, 1 activation: Activation, 2 merge_outputs: bool }
     LstmCell(14, 69, 71) { 0 activation: Activation, 1 cell_clip: f32, 2 projection_clip: f32 }
     Lstm(14) { 3 is_basic: bool }
-    SequenceLstm(71) { 3 time_major: bool, 5 diagonal_recurrent: bool }
+    SequenceLstm(71) { 3 time_major: bool }
     BidirectionalLstm(69) { 3 merge_outputs: bool, 4 time_major: bool = true }
     If(92) { 0 then: usize, 1 otherwise: usize }
     While(93) { 0 condition: usize, 1 body: usize }
     CallOnce(103) { 0 subgraph: usize }
     Composite(277) { 1 decomposition: usize }
+    Case(279) { 0 branches: Vec<usize> }
+    StablehloGather(272) { 0 inside: Longs, 1 dropped: Longs, 2 indexed: Longs, 3 vector_axis: i64, 4 sizes: Longs }
+    StablehloScatter(263) { 1 inside: Longs, 2 dropped: Longs, 3 indexed: Longs, 4 vector_axis: i64, 6 subgraph: usize }
+    StablehloPad(266) { 0 before: Longs, 1 after: Longs, 2 between: Longs }
+    StablehloReduceWindow(269) {
+        0 sizes: Longs, 1 strides: Longs, 2 factors: Longs, 3 dilations: Longs, 4 margins: Longs, 5 subgraph: usize
+    }
     VarHandle(111) { 0 container: String, 1 name: String }
 }

@@ -15,6 +15,8 @@ pub enum TensorType {
     UInt4,
     /// Four to a byte, the lowest bits first.
     Int2,
+    /// It is kept in an `f32`.
+    BFloat16,
     /// It is kept in an `i64`. Only the filter banks of audio front ends compute on it.
     UInt64,
     Complex64,
@@ -46,7 +48,7 @@ impl TensorType {
             15 => Self::Plain(U32),
             16 => Self::Plain(U16),
             17 => Self::Int4,
-            18 => Self::Unsupported("bfloat16"),
+            18 => Self::BFloat16,
             19 => Self::Int2,
             20 => Self::UInt4,
             21 | 22 => Self::Unsupported("float8"),
@@ -134,6 +136,7 @@ impl<'a> Tensor<'a> {
             TensorType::Plain(dtype) => Ok(dtype),
             TensorType::Int4 | TensorType::Int2 => Ok(DType::I8),
             TensorType::UInt4 => Ok(DType::U8),
+            TensorType::BFloat16 => Ok(DType::F32),
             TensorType::UInt64 | TensorType::Complex64 => Ok(DType::I64),
             TensorType::Resource | TensorType::Variant => bail!("`{}` is not a plain tensor", printable(self.name)),
             TensorType::Unsupported(name) => {
@@ -228,6 +231,7 @@ impl<'a> Tensor<'a> {
             TensorType::Int4 => stored.iter().copied().flat_map(widened_halves).collect(),
             TensorType::UInt4 => stored.iter().flat_map(|byte| [byte & 0xf, byte >> 4]).collect(),
             TensorType::Int2 => stored.iter().copied().flat_map(widened_quarters).collect(),
+            TensorType::BFloat16 => stored.as_chunks().0.iter().flat_map(|&[low, high]| [0, 0, low, high]).collect(),
             TensorType::Plain(DType::Bool) => stored.iter().map(|&byte| u8::from(byte != 0)).collect(),
             _ => stored.to_vec(),
         };

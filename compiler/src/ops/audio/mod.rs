@@ -35,5 +35,5 @@ fn bits(call: &Call, key: &str, width: usize) -> Result<u32> {
 }
 
 fn kernel(name: &'static str, settings: &[u32]) -> Callee {
-    Callee::Signal { name, settings: settings.to_vec() }
+    Callee::Runtime { module: "signal", name, settings: settings.to_vec() }
 }

@@ -26,7 +26,7 @@ pub fn while_loop(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
         |index: usize| body.inputs[index] == body.outputs[index] || matches!(operands[index], Item::Resource(_));
     let invariant = Vec::from_iter((0..operands.len()).map(is_invariant));
     let (_, counters) = lowering.nested(|lowering| Counters::find(lowering, &options, &operands, &invariant))?;
-    let effects = Effects::of(lowering, [options.condition, options.body])?;
+    let effects = Effects::of(lowering, &[options.condition, options.body])?;
     let start = [operands, effects.values(lowering)].concat();
     let known = counters.as_ref().map_or(invariant, |counters| counters.last.iter().map(Option::is_some).collect());
     let fixed = Vec::from_iter((0..start.len()).map(|index| known.get(index) == Some(&true)));

@@ -11,6 +11,7 @@ use super::lowering::{Items, Lowering, VariableKey};
 use super::prelude::*;
 use super::table;
 use crate::ir::Kind;
+use crate::limits;
 use crate::tflite::options::Options;
 use crate::tflite::{Model, Operator};
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ pub fn callees(operator: &Operator) -> Result<Vec<usize>> {
     Ok(match table::name(operator.opcode).as_str() {
         "IF" => options::If::read(operator).map(|options| vec![options.then, options.otherwise])?,
         "WHILE" => options::While::read(operator).map(|options| vec![options.condition, options.body])?,
+        "STABLEHLO_CASE" => options::Case::read(operator)?.branches.into_iter().take(limits::BRANCHES).collect(),
         "CALL_ONCE" => vec![options::CallOnce::read(operator)?.subgraph],
         "STABLEHLO_COMPOSITE" => vec![options::Composite::read(operator)?.decomposition],
         _ => Vec::new(),
@@ -49,10 +51,10 @@ pub fn composite(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
 struct Effects(Vec<VariableKey>);
 
 impl Effects {
-    fn of(lowering: &mut Lowering, entries: [usize; 2]) -> Result<Self> {
+    fn of(lowering: &mut Lowering, entries: &[usize]) -> Result<Self> {
         let model = lowering.model;
         let mut has_effects = false;
-        for subgraph in reachable(model, entries) {
+        for subgraph in reachable(model, entries.iter().copied()) {
             let graph = &model.subgraphs[subgraph];
             lowering.builder.budget.work(graph.size, 16)?;
             has_effects |= graph.operators.iter().any(|operator| table::name(operator.opcode) == "ASSIGN_VARIABLE");
@@ -104,11 +106,34 @@ pub fn branch(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
     if let Some(holds) = truth(&lowering.builder, &condition)? {
         return lowering.call(if holds { then } else { otherwise }, &operands(call, 1)?);
     }
-    ensure!(
-        lowering.graph(then)?.outputs.len() == lowering.graph(otherwise)?.outputs.len(),
-        "its branches differ in their outputs"
-    );
-    let effects = Effects::of(lowering, [then, otherwise])?;
+    choose(lowering, call, vec![condition], &[then, otherwise])
+}
+
+/// An index that names no branch takes the last.
+pub fn case(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
+    let index = call.scalar(0)?;
+    let options::Case { branches } = call.options()?;
+    let Some((last, others)) = branches.split_last() else { bail!("it has no branches") };
+    ensure!(index.dtype == DType::I32, "its index must be i32");
+    ensure!(branches.len() <= limits::BRANCHES, "it is past the limit of {} branches", limits::BRANCHES);
+    let builder = &mut lowering.builder;
+    if let Some(known) = builder.uniform(&index).map(|index| index.int() as usize).or(others.is_empty().then_some(0)) {
+        return lowering.call(*others.get(known).unwrap_or(last), &operands(call, 1)?);
+    }
+    let conditions =
+        (0..others.len()).map(|branch| builder.map(DType::Bool, &builder.read(&index).equal(branch as i64)));
+    let conditions = conditions.collect::<Result<_>>()?;
+    choose(lowering, call, conditions, &branches)
+}
+
+/// Runs the subgraph of the first condition that holds, or else the last.
+fn choose(lowering: &mut Lowering, call: &Call, conditions: Vec<View>, subgraphs: &[usize]) -> Result<Vec<Item>> {
+    let outputs = subgraphs
+        .iter()
+        .map(|&subgraph| Ok(lowering.graph(subgraph)?.outputs.len()))
+        .collect::<Result<BTreeSet<_>>>()?;
+    ensure!(outputs.len() == 1, "its branches differ in their outputs");
+    let effects = Effects::of(lowering, subgraphs)?;
     let inputs = [operands(call, 1)?, effects.values(lowering)].concat();
     let mut slots: Vec<View> = Vec::new();
     let mut arm = |subgraph: usize| {
@@ -130,7 +155,13 @@ pub fn branch(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
         })?;
         Ok::<_, crate::Error>(block)
     };
-    let kind = Kind::If { condition, then: arm(then)?, otherwise: arm(otherwise)? };
-    lowering.builder.push(kind);
+    let mut arms = subgraphs.iter().map(|&subgraph| arm(subgraph)).collect::<Result<Vec<_>>>()?;
+    let mut rest = arms.pop().unwrap_or_default();
+    for (condition, then) in conditions.into_iter().zip(arms).rev() {
+        let outer = lowering.builder.swap_block(Vec::new());
+        lowering.builder.push(Kind::If { condition, then, otherwise: rest });
+        rest = lowering.builder.swap_block(outer);
+    }
+    lowering.builder.extend(rest);
     Ok(effects.take(lowering, &Vec::from_iter(slots.into_iter().map(Item::Tensor)))?.to_vec())
 }

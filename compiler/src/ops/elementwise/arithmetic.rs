@@ -1,6 +1,6 @@
 //! Arithmetic on two operands, with broadcasting.
 
-use crate::ops::fft;
+use crate::ops::complex::complex_mul;
 use crate::ops::prelude::*;
 use crate::ops::quantized::linear_sum::{Addend, Sum};
 use crate::ops::quantized::{Affine, Multiplier};
@@ -108,7 +108,7 @@ pub fn add_n(builder: &mut Builder, call: &Call) -> Result<View> {
 
 pub fn mul(builder: &mut Builder, call: &Call) -> Result<View> {
     if call.is_complex(0) {
-        return fft::complex_mul(builder, call);
+        return complex_mul(builder, call);
     }
     let [left, right] = operands(call)?;
     let options::Fused { activation } = call.options()?;
@@ -118,6 +118,12 @@ pub fn mul(builder: &mut Builder, call: &Call) -> Result<View> {
     let left_type = left.affine()?;
     let right_type = right.affine()?;
     let output = call.output_affine()?;
+    if (left.dtype, output.dtype.size()) == (DType::I16, 1) {
+        // The reference takes both as Q15, and the result as Q7, whatever their scales.
+        let product = ((builder.read(&left) * builder.read(&right) + (1 << 14)) >> 15).min(32767);
+        let (low, high) = output.limits(activation.bounds()?);
+        return builder.map(output.dtype, &(product.with(Op::RoundingShift, 8) + output.zero).clamp(low, high));
+    }
     ensure!(output.dtype == left.dtype, "a product of {} as {} is not supported", left.dtype, output.dtype);
     let product = left_type.centred(builder, &left) * right_type.centred(builder, &right);
     let multiplier = Multiplier::of_product(left_type, right_type, output)?;

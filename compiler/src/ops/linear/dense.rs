@@ -71,7 +71,8 @@ pub fn fully_connected(builder: &mut Builder, call: &Call) -> Result<View> {
     } else {
         project(builder, &x.with_view(matrix), &layer.w)?
     };
-    let result = sums.finish(builder, call, &layer, Rounding::Exact)?;
+    let rounding = if layer.w.dtype == DType::I16 { Rounding::Wide } else { Rounding::Exact };
+    let result = sums.finish(builder, call, &layer, rounding)?;
     let leading = if options.keep_dims && x.rank() > 0 { x.dims[..x.rank() - 1].to_vec() } else { vec![rows] };
     builder.reshape(&result, &[&leading[..], &[columns]].concat())
 }

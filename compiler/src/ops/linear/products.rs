@@ -27,6 +27,9 @@ pub fn sums(
         "activations of type {} are not supported",
         input.dtype
     );
+    if (input.dtype, weights.dtype) == (DType::I16, DType::I16) {
+        return by_bytes(builder, input, weights, multiply);
+    }
     ensure!(
         matches!(weights.dtype, DType::I8 | DType::U8),
         "weights of type {} are not supported with {}",
@@ -84,6 +87,31 @@ fn by_digits(
         sum = sum + (builder.read(&sums).to(Lane::I64) << shift);
     }
     Ok(sum)
+}
+
+/// 64-bit sums of two 16-bit operands, from the four products of their upper and lower bytes.
+fn by_bytes(builder: &mut Builder, input: &Tensor, weights: &Tensor, multiply: Multiply) -> Result<Sums> {
+    quantized::require_no_zero_point(input, "16-bit activations")?;
+    quantized::require_no_zero_point(weights, "16-bit weights")?;
+    let channels = weights.channels(builder)?.len();
+    let depth = (weights.len() / channels.max(1)) as i64;
+    ensure!(255 * 255 * depth <= I32_RANGE.1, "its sums are so long that they could overflow");
+    let mut bytes = |x: &View| {
+        let value = builder.read(x);
+        Ok::<_, crate::Error>([
+            (builder.map(DType::I16, &(&value >> 8))?, 8),
+            (builder.map(DType::I16, &(value & 255))?, 0),
+        ])
+    };
+    let (input_bytes, weight_bytes) = (bytes(input)?, bytes(weights)?);
+    let mut value = Expr::int(0).to(Lane::I64);
+    for (input, input_shift) in &input_bytes {
+        for (weights, weight_shift) in &weight_bytes {
+            let sums = multiply(builder, input, weights)?;
+            value = value + (builder.read(&sums).to(Lane::I64) << (input_shift + weight_shift));
+        }
+    }
+    Ok(Sums { value, channels: vec![(0, (-depth << 30, depth << 30)); channels] })
 }
 
 fn float_sums(builder: &mut Builder, input: &Tensor, weights: &Tensor, multiply: Multiply) -> Result<Sums> {

@@ -39,7 +39,7 @@ impl Phase {
     }
 }
 
-fn transposed(
+pub fn transposed(
     builder: &mut Builder,
     call: &Call,
     layer: &Layer,

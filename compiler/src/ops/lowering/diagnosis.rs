@@ -2,9 +2,10 @@
 
 use super::{Items, Lowering};
 use crate::error::{Error, Result, printable};
+use crate::ops::call::Item;
 use crate::ops::{control, table};
 use crate::options::Options;
-use crate::tflite::{Model, Operator};
+use crate::tflite::{Model, Operator, Subgraph, TensorType};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The way out for a size that comes from data.
@@ -34,21 +35,26 @@ pub fn check_operators(model: &Model, options: &Options, entries: impl IntoItera
     Ok(())
 }
 
+/// Refuses inputs and outputs of the types that we keep in others.
+pub fn check_ports(graph: &Subgraph) -> Result<()> {
+    for tensor in graph.inputs.iter().chain(&graph.outputs).map(|&index| &graph.tensors[index]) {
+        ensure!(
+            !matches!(tensor.kind, TensorType::BFloat16 | TensorType::UInt64),
+            "`{}` has type {}, which is supported only inside a model",
+            printable(tensor.name),
+            format!("{:?}", tensor.kind).to_lowercase()
+        );
+    }
+    Ok(())
+}
+
 impl Lowering<'_> {
     /// Names the operator that failed, and the inputs behind a value that it needed at build time.
     pub(super) fn locate(&self, mut error: Error, subgraph: usize, position: usize, items: &Items) -> Error {
         let graph = &self.model.subgraphs[subgraph];
         let operator = &graph.operators[position];
-        if let Some(tensor) = error.needs_constant.take().filter(|_| self.builder.budget.work(graph.size, 1).is_ok()) {
-            let behind = self.unknowns_behind(tensor, &graph.operators[..position], items);
-            let inputs = graph.inputs.iter().filter(|index| behind.contains(index));
-            let names =
-                Vec::from_iter(inputs.map(|&index| format!("`{}`", printable(self.input_name(subgraph, index)))));
-            let cause = if names.is_empty() {
-                "the model's state".to_owned()
-            } else {
-                format!("the data in {}", names.join(" and "))
-            };
+        if let Some(tensor) = error.needs_constant.take() {
+            let cause = self.source_of(tensor, subgraph, position, items);
             error = error!("{error}, which comes from {cause}. Every size must be known at build time: {FIX_THE_SIZE}");
             error.sized_by = Some(cause);
         }
@@ -57,10 +63,21 @@ impl Lowering<'_> {
         error.within(format!("{} (operator {position}{output})", table::name(operator.opcode)))
     }
 
+    /// In words, the inputs behind `tensor` at the operator in `position`.
+    pub(super) fn source_of(&self, tensor: usize, subgraph: usize, position: usize, items: &Items) -> String {
+        let graph = &self.model.subgraphs[subgraph];
+        let searched = if self.builder.budget.work(graph.size, 1).is_ok() { position } else { 0 };
+        let behind = self.unknowns_behind(tensor, &graph.operators[..searched], items);
+        let inputs = graph.inputs.iter().filter(|index| behind.contains(index));
+        let names = Vec::from_iter(inputs.map(|&index| format!("`{}`", printable(self.input_name(subgraph, index)))));
+        if names.is_empty() { "the model's state".to_owned() } else { format!("the data in {}", names.join(" and ")) }
+    }
+
     /// The tensors that `operators` compute `tensor` from, and that are not known at build time.
     fn unknowns_behind(&self, tensor: usize, operators: &[Operator], items: &Items) -> BTreeSet<usize> {
-        let is_known = |index: &usize| {
-            items.get(index).and_then(|item| item.view()).is_none_or(|view| self.builder.is_constant(view))
+        let is_known = |index: &usize| match items.get(index) {
+            Some(Item::Bounded(_)) => false,
+            item => item.and_then(Item::view).is_none_or(|view| self.builder.is_constant(view)),
         };
         let mut behind = BTreeSet::from([tensor]);
         for operator in operators.iter().rev() {

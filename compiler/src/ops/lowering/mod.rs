@@ -8,8 +8,10 @@ pub use diagnosis::FIX_THE_SIZE;
 pub use signature::{Signature, listed};
 pub use survey::{Survey, survey};
 
+use super::bounded::{Bounded, Shapes};
 use super::call::{Call, Item};
 use super::control::variable::{FirstUses, VariableName, ensure_declared};
+use super::elementwise::convert::round_to_bfloat16;
 use super::table::{self, Lower};
 use crate::error::{Result, printable};
 use crate::ir::{Block, Builder, DType, Expr, Origin, Program, Storage, View};
@@ -22,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 pub fn lower(model: &Model, options: &Options) -> Result<Program> {
     let signatures = signature::selected(model, options)?;
     signature::require_shapes(model, &signatures)?;
+    signatures.iter().try_for_each(|signature| diagnosis::check_ports(&model.subgraphs[signature.subgraph]))?;
     diagnosis::check_operators(model, options, signatures.iter().map(|signature| signature.subgraph))?;
     let mut lowering = Lowering::new(model, options);
     let functions = signatures.iter().map(|signature| lowering.function(signature)).collect::<Result<_>>()?;
@@ -54,6 +57,7 @@ pub struct Lowering<'a> {
     constants: HashMap<Contents<'a>, View>,
     pub variables: BTreeMap<VariableKey, Variable>,
     pub first_uses: FirstUses,
+    pub shapes: Shapes,
     start: Block,
     /// The subgraphs of `CALL_ONCE` that have run.
     pub initialised: BTreeSet<usize>,
@@ -76,6 +80,7 @@ impl<'a> Lowering<'a> {
             constants: HashMap::new(),
             variables: BTreeMap::new(),
             first_uses: FirstUses::default(),
+            shapes: Shapes::default(),
             start: Vec::new(),
             initialised: BTreeSet::new(),
             callers: Vec::new(),
@@ -223,7 +228,8 @@ impl<'a> Lowering<'a> {
         graph.outputs.iter().map(|&index| self.required(subgraph, index, &items)).collect()
     }
 
-    fn results_of(&mut self, call: &Call) -> Result<Vec<Item>> {
+    /// Lowers an operator by its row in the table.
+    pub fn lower_fixed(&mut self, call: &Call) -> Result<Vec<Item>> {
         Ok(match table::find(call.operator, self.options)? {
             Lower::One(lower) => vec![Item::Tensor(lower(&mut self.builder, call)?)],
             Lower::Many(lower) => lower(&mut self.builder, call)?.into_iter().map(Item::Tensor).collect(),
@@ -249,7 +255,7 @@ impl<'a> Lowering<'a> {
             updates: RefCell::default(),
         };
         self.builder.origin = Some(Origin { place: (subgraph, position), name: table::name(operator.opcode).into() });
-        let results = self.results_of(&call);
+        let results = self.lower_any(&call, |lowering, tensor| lowering.source_of(tensor, subgraph, position, items));
         // Past the budget, whatever else went wrong is only a consequence.
         let results = self.builder.budget.check().and(results)?;
         ensure!(
@@ -261,8 +267,19 @@ impl<'a> Lowering<'a> {
         for (index, value) in call.updates.into_inner() {
             self.set(&VariableKey::Tensor(subgraph, index), value)?;
         }
-        for (&index, result) in operator.outputs.iter().zip(results) {
+        for (&index, mut result) in operator.outputs.iter().zip(results) {
             check_result(&result, &graph.tensors[index])?;
+            match &mut result {
+                Item::Bounded(bounded) if self.callers.len() <= 1 && graph.outputs.contains(&index) => {
+                    return Err(bounded.refusal("an output of the model"));
+                }
+                Item::Tensor(view) | Item::Bounded(Bounded { view, .. })
+                    if graph.tensors[index].kind == TensorType::BFloat16 =>
+                {
+                    *view = round_to_bfloat16(&mut self.builder, view)?;
+                }
+                _ => {}
+            }
             if let Some(results) = &mut self.results {
                 results.insert((subgraph, index), result.clone());
             }
@@ -273,7 +290,8 @@ impl<'a> Lowering<'a> {
 }
 
 fn check_result(result: &Item, declared: &Tensor) -> Result<()> {
-    let Some(view) = result.view().filter(|_| declared.kind != TensorType::Variant) else { return Ok(()) };
+    let view = if let Item::Bounded(bounded) = result { Some(&bounded.view) } else { result.view() };
+    let Some(view) = view.filter(|_| declared.kind != TensorType::Variant) else { return Ok(()) };
     let dtype = declared.dtype()?;
     ensure!(
         view.dtype == dtype,

@@ -6,7 +6,7 @@ use crate::ir::{Block, DType};
 use crate::ops::call::Item;
 use crate::ops::table;
 use crate::options::Options;
-use crate::tflite::{Model, Opcode, Tensor, TensorType};
+use crate::tflite::{Model, Tensor, TensorType};
 use std::collections::{HashMap, HashSet};
 
 /// Its keys are a subgraph, and the position of a tensor or an operator there.
@@ -36,6 +36,10 @@ pub fn survey<'a>(model: &'a Model, options: &Options) -> Result<Survey<'a>> {
         survey.shapes.extend(item.view().map(|view| (place, view.dims.to_vec())));
         let is_constant = match &item {
             Item::Tensor(view) | Item::Rows { list: view, .. } => lowering.builder.is_constant(view),
+            Item::Bounded(bounded) => {
+                survey.shapes.insert(place, bounded.view.dims.to_vec());
+                false
+            }
             Item::Dequantized(..) | Item::Resource(_) | Item::EmptyList(_) => true,
         };
         if is_constant {
@@ -76,9 +80,7 @@ impl Survey<'_> {
                     Err(error) => Some(lowering.locate(error, subgraph, position, &items)),
                 },
             };
-            let is_sized_by_data = failure.as_ref().is_some_and(|error| error.sized_by.is_some())
-                || (matches!(operator.opcode, Opcode::Builtin(_))
-                    && matches!(table::name(operator.opcode).as_str(), "WHERE" | "UNIQUE"));
+            let is_sized_by_data = failure.as_ref().is_some_and(|error| error.sized_by.is_some());
             self.sized_by_data.extend(is_sized_by_data.then_some((subgraph, position)));
             self.failures.extend(failure.map(|error| ((subgraph, position), error)));
             // The shapes in the file let the survey go on, but integers may be sizes that would have been folded.

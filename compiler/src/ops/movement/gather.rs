@@ -99,11 +99,16 @@ pub fn one(builder: &mut Builder, call: &Call, x: &View, axis: usize, input: usi
         .map_or_else(|| take(builder, x, axis, &call.scalar(input)?, 0), Ok)
 }
 
+/// The axis that a gather picks along. TensorFlow's has it as an input.
+pub fn picked_axis(builder: &Builder, call: &Call, rank: usize) -> Result<usize> {
+    axis_of(if call.has(2) { call.int(builder, 2)? } else { call.options::<options::Gather>()?.axis.into() }, rank)
+}
+
 pub fn gather(builder: &mut Builder, call: &Call) -> Result<View> {
     let x = call.view(0)?;
     let indices = call.view(1)?;
     let options = call.options::<options::Gather>()?;
-    let axis = axis_of(options.axis, x.rank())?;
+    let axis = picked_axis(builder, call, x.rank())?;
     let batch_rank = axis_of(options.batch_dims, indices.rank() + usize::from(options.batch_dims >= 0))?;
     ensure!(batch_rank <= axis && x.dims[..batch_rank] == indices.dims[..batch_rank], "its batch axes do not match");
     if indices.rank() == 0 { one(builder, call, &x, axis, 1) } else { take(builder, &x, axis, &indices, batch_rank) }
@@ -133,8 +138,9 @@ pub fn embedding_lookup(builder: &mut Builder, call: &Call) -> Result<View> {
     let ids = call.input(0)?;
     ids.shape::<1>()?;
     if let Some(table) = BlockWeights::of(builder, call, 1)? {
-        ensure!(call.output_dtype()? == DType::F32, "a blockwise table needs a float32 result");
-        return table.look_up(builder, &ids);
+        let (rows, dtype) = (table.look_up(builder, &ids)?, call.output_dtype()?);
+        ensure!(dtype.is_float(), "a blockwise table needs a float result");
+        return if dtype == rows.dtype { Ok(rows) } else { builder.map(dtype, &builder.read(&rows)) };
     }
     let table = call.input(1)?;
     table.last_dim()?;
@@ -151,7 +157,7 @@ pub fn embedding_lookup(builder: &mut Builder, call: &Call) -> Result<View> {
         let scales = take(builder, &scales, 0, &ids, 0)?.along(0, rows.rank());
         builder.read(&rows).to(Lane::F32) * builder.read(&scales)
     };
-    builder.map(DType::F32, &real)
+    builder.map(if call.output_dtype()? == DType::F16 { DType::F16 } else { DType::F32 }, &real)
 }
 
 pub fn hashtable_lookup(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {

@@ -71,15 +71,20 @@ pub fn mirror_pad(builder: &mut Builder, call: &Call) -> Result<View> {
 }
 
 pub fn dilate(builder: &mut Builder, call: &Call) -> Result<View> {
-    let x = call.view(0)?;
-    let factors = call.sizes(builder, 1)?;
-    let value = call.scalar(2)?;
+    dilated(builder, &call.view(0)?, &call.sizes(builder, 1)?, &builder.read(&call.scalar(2)?))
+}
+
+/// `x` with its neighbours `factors` apart, and `value` between them.
+pub fn dilated(builder: &mut Builder, x: &View, factors: &[usize], value: &Expr) -> Result<View> {
     ensure!(factors.len() == x.rank() && !factors.contains(&0), "it needs one positive factor for each axis");
+    if factors.iter().all(|&factor| factor == 1) {
+        return Ok(x.clone());
+    }
     let dims =
-        Vec::from_iter(x.dims.iter().zip(&factors).map(|(len, factor)| (len * factor + 1).saturating_sub(*factor)));
-    overwritten(builder, x.dtype, &dims, &builder.read(&value), |builder, whole| {
+        Vec::from_iter(x.dims.iter().zip(factors).map(|(len, factor)| (len * factor + 1).saturating_sub(*factor)));
+    overwritten(builder, x.dtype, &dims, value, |builder, whole| {
         let places = (0..x.rank())
             .fold(whole.clone(), |places, axis| places.stride(axis, 0, x.dims[axis], factors[axis] as isize));
-        Ok((places.into(), builder.read(&x)))
+        Ok((places.into(), builder.read(x)))
     })
 }

@@ -85,7 +85,8 @@ pub fn strided_slice(builder: &mut Builder, call: &Call) -> Result<View> {
     at_run_time_indices(builder, call, &x, &options)?.ok_or(not_constant)
 }
 
-/// Indices may come at run time, as in `x[:, i]`. It is `None` unless the ranges beside them are whole axes.
+/// Indices may come at run time, as in `x[:, i]`, and so may the starts of ranges whose ends count from there.
+/// It is `None` unless the other ranges are whole axes.
 fn at_run_time_indices(
     builder: &mut Builder,
     call: &Call,
@@ -99,18 +100,29 @@ fn at_run_time_indices(
         "its begin and strides differ in length"
     );
     let axes = entries(x.rank(), strides.len(), options)?.into_iter().filter(|kind| *kind != Entry::NewAxis);
+    let zeros = vec![0; strides.len()];
+    let ends = if options.offset { call.ints(builder, 2)? } else { zeros.clone() };
+    let first = strided(x, [&zeros, &ends, &strides], options)?;
     let mut offset = Expr::int(0);
     for (axis, kind) in axes.enumerate() {
-        match kind {
-            Entry::Range(entry) if !has(options.begin_mask & options.end_mask, entry) => return Ok(None),
-            Entry::Index(entry) if !has(options.begin_mask, entry) => {
-                let index = builder.read(&begins.index(0, entry));
-                let from_start = index.less(0).select(&(&index + x.dims[axis] as i64), &index);
-                offset = offset + gather::checked(builder, &from_start, x.dims[axis])? * x.strides[axis] as i64;
+        let len = x.dims[axis];
+        let (entry, span) = match kind {
+            Entry::Range(entry) if has(options.begin_mask & options.end_mask, entry) => continue,
+            Entry::Range(entry) => {
+                let has_length = options.offset && !has(options.end_mask, entry) && strides[entry] > 0;
+                let Some(span) = length(ends[entry]).ok().filter(|&span| has_length && span <= len) else {
+                    return Ok(None);
+                };
+                (entry, span.saturating_sub(span.saturating_sub(1) % strides[entry] as usize))
             }
-            _ => {}
+            Entry::Index(entry) => (entry, 1),
+            _ => continue,
+        };
+        if !has(options.begin_mask, entry) {
+            let index = builder.read(&begins.index(0, entry));
+            let from_start = index.less(0).select(&(&index + len as i64), &index);
+            offset = offset + gather::checked(builder, &from_start, len + 1 - span)? * x.strides[axis] as i64;
         }
     }
-    let zeros = vec![0; strides.len()];
-    gather::at_offsets(builder, &strided(x, [&zeros, &zeros, &strides], options)?, &[offset]).map(Some)
+    gather::at_offsets(builder, &first, &[offset]).map(Some)
 }

@@ -46,7 +46,7 @@ struct Slots {
 /// The weights of the gates, one below the other. Those of the input gate are input `first`.
 fn stacked(builder: &mut Builder, call: &Call, first: usize, gates: &[usize]) -> Result<Tensor> {
     let parts = gates.iter().map(|gate| call.weights(first + gate, 0)).collect::<Result<Vec<_>>>()?;
-    ensure!(parts.iter().all(|part| part.dims == parts[0].dims && part.rank() == 2), "its gates differ in shape");
+    ensure!(parts.iter().all(|part| part.dims == parts[0].dims && part.rank() <= 2), "its gates differ in shape");
     let views = Vec::from_iter(parts.iter().map(|part| part.view.clone()));
     let view = builder.once(("gates", views.clone()), |builder| builder.concatenate(&views, 0))?;
     if view.dtype.is_float() {
@@ -112,7 +112,11 @@ impl Cell {
     fn float_step(&self, builder: &mut Builder, sources: &[Tensor], memory: &View) -> Result<Vec<View>> {
         let mut total = self.early_bias(builder)?.map_or(Expr::float(0.0), |bias| builder.read(&bias));
         for (source, weights) in sources.iter().zip(&self.weights) {
-            let sums = project(builder, source, weights)?.value;
+            let sums = if weights.rank() == 1 {
+                self.diagonal_sums(builder, source, weights)?
+            } else {
+                project(builder, source, weights)?.value
+            };
             total = builder.keep(&(total + sums))?;
         }
         let sums = builder.map(DType::F32, &total)?;
@@ -136,6 +140,13 @@ impl Cell {
             hidden = clip(sums.value, self.options.projection_clip);
         }
         Ok(vec![builder.map(DType::F32, &hidden)?, memory])
+    }
+
+    /// For weights that are only the diagonal of each gate's matrix.
+    fn diagonal_sums(&self, builder: &mut Builder, hidden: &View, weights: &Tensor) -> Result<Expr> {
+        let [batch, _] = hidden.shape()?;
+        let for_each_gate = builder.reshape(&hidden.insert_axis(1, self.gates.len()), &[batch, weights.len()])?;
+        Ok(builder.read(&for_each_gate) * real(builder, &weights.hybrid()?)?)
     }
 
     /// A gate before its activation. Its peephole looks at `memory`.
@@ -183,8 +194,7 @@ fn run(builder: &mut Builder, call: &Call, sources: &[Source], slots: &Slots, di
 const ONE_DIRECTION: Slots = Slots { first: 1, hidden_state: 18, norms: Some(20) };
 
 pub fn sequence(builder: &mut Builder, call: &Call) -> Result<View> {
-    let options::SequenceLstm { time_major, diagonal_recurrent } = call.options()?;
-    ensure!(!diagonal_recurrent, "diagonal recurrent weights are not supported");
+    let options::SequenceLstm { time_major } = call.options()?;
     run(builder, call, &[Source::only(call)?], &ONE_DIRECTION, Direction { time_major, backwards: false })
 }
 

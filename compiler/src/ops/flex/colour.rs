@@ -1,0 +1,42 @@
+//! Colours, which lie along the last axis.
+
+use super::floats;
+use crate::ops::prelude::*;
+
+/// `change` makes the three components of each colour from the three that it has.
+fn converted(builder: &mut Builder, call: &Call, change: fn([Expr; 3]) -> [Expr; 3]) -> Result<View> {
+    let x = floats(call, 0)?;
+    ensure!(x.last_dim()? == 3, "its last axis must have three colours, and shape {:?} has not", x.dims);
+    let whole = builder.buffer(x.dtype, &x.dims)?;
+    let components = change([0, 1, 2].map(|at| builder.read(&x.index(x.rank() - 1, at))));
+    let places = (0..3).map(|at| whole.index(x.rank() - 1, at).into());
+    builder.assemble(&whole, places.zip(components).collect())
+}
+
+pub fn rgb_to_hsv(builder: &mut Builder, call: &Call) -> Result<View> {
+    converted(builder, call, |[red, green, blue]| {
+        let value = red.max(&green).max(&blue);
+        let range = &value - red.min(&green).min(&blue);
+        let near = |ahead: &Expr, behind: &Expr, sixths: f32| ((ahead - behind) / &range + sixths) / 6;
+        let unless_red = green.equal(&value).select(&near(&blue, &red, 2.0), near(&red, &green, 4.0));
+        let hue = range.greater(0).select(&red.equal(&value).select(&near(&green, &blue, 0.0), unless_red), 0);
+        [hue.less(0).select(&(&hue + 1), &hue), value.greater(0).select(&(&range / &value), 0), value]
+    })
+}
+
+pub fn hsv_to_rgb(builder: &mut Builder, call: &Call) -> Result<View> {
+    converted(builder, call, |[hue, saturation, value]| {
+        let distance = |sixths: i32| (&hue * 6 - sixths).abs();
+        let pure = [distance(3) - 1, Expr::float(2.0) - distance(2), Expr::float(2.0) - distance(4)];
+        pure.map(|pure| ((pure.clamp(0, 1) - 1) * &saturation + 1) * &value)
+    })
+}
+
+/// Scales each channel's distance from its mean over the image.
+pub fn adjust_contrast(builder: &mut Builder, call: &Call) -> Result<View> {
+    let x = floats(call, 0)?;
+    let axes = [axis_of(-3, x.rank())?, x.rank() - 2];
+    let sum = builder.reduce(Op::ADD, &builder.read(&x), &axes)?;
+    let mean = builder.keep(&(builder.read(&sum) / (x.dims[axes[0]] * x.dims[axes[1]]) as i64))?;
+    builder.map(x.dtype, &((builder.read(&x) - &mean) * builder.read(&call.scalar(1)?) + mean))
+}
