@@ -117,6 +117,9 @@ const SIMPLE_SCALAR: InstructionSet = InstructionSet {
     looks_up_bytes: false,
 };
 
+/// The same with 31 registers.
+const RISC_V: InstructionSet = InstructionSet { tile_registers: 22, depthwise_rows: 6, ..SIMPLE_SCALAR };
+
 /// An application core without vectors: a 32-bit Raspberry Pi, or a RISC-V server.
 const PIPELINED_SCALAR: InstructionSet = InstructionSet {
     tile_registers: 12,
@@ -127,14 +130,11 @@ const PIPELINED_SCALAR: InstructionSet = InstructionSet {
 };
 
 const DSP: InstructionSet = InstructionSet {
-    depthwise_rows: 5,
+    depthwise_rows: 6,
     pair_product: FUSED,
     quad_product: Instructions { multiplies: 2.0, others: 0.0, unpacking: 2.0, ..FUSED },
     ..SIMPLE_SCALAR
 };
-
-/// Rust has no types for its vectors. A depthwise tile of one row is a plain loop, which the compiler vectorises.
-const HELIUM: InstructionSet = InstructionSet { depthwise_rows: 1, ..DSP };
 
 /// What the levels of memory hold and deliver, for one core.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -205,7 +205,7 @@ const APPLICATION_CORE: Machine = Machine { sets: &[PIPELINED_SCALAR], panel_col
 const MICROCONTROLLER: Machine =
     Machine { sets: &[SIMPLE_SCALAR], caches: None, time_for_memory: 0.02, ..APPLICATION_CORE };
 const CORTEX_DSP: Machine = Machine { sets: &[DSP], extension: Extension::Dsp, ..MICROCONTROLLER };
-const CORTEX_HELIUM: Machine = Machine { sets: &[HELIUM], extension: Extension::Helium, ..MICROCONTROLLER };
+const CORTEX_HELIUM: Machine = Machine { extension: Extension::Helium, ..CORTEX_DSP };
 
 impl Machine {
     pub fn of(options: &Options) -> Self {
@@ -214,6 +214,7 @@ impl Machine {
             Target::Aarch64 => AARCH64,
             Target::Wasm32 => WASM32,
             Target::Application => APPLICATION_CORE,
+            Target::RiscV => Machine { sets: &[RISC_V], ..MICROCONTROLLER },
             Target::Scalar => MICROCONTROLLER,
             Target::CortexDsp => CORTEX_DSP,
             Target::Helium => CORTEX_HELIUM,

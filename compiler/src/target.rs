@@ -15,8 +15,10 @@ pub enum Target {
     Wasm32,
     /// Cortex-M4, M7 and M33: no vectors, but two 16-bit products at once.
     CortexDsp,
-    /// Cortex-M52, M55 and M85, which add vectors to that. Rust reaches them through assembly and plain loops.
+    /// Cortex-M52, M55 and M85, which add vectors to that. Rust reaches them through assembly.
     Helium,
+    /// RISC-V microcontrollers, which have twice the registers of a Cortex-M.
+    RiscV,
     /// Any other core that runs an operating system, such as 32-bit Arm or RISC-V under Linux.
     Application,
     /// Any other microcontroller.
@@ -35,6 +37,7 @@ impl Target {
             ("wasm32", _) => Self::Wasm32,
             ("thumbv7em", _) | ("thumbv8m.main" | "arm", Some("cortex-m33" | "cortex-m35p")) => Self::CortexDsp,
             ("thumbv8m.main" | "arm", Some(cpu)) if helium_support::CORES.contains(&cpu) => Self::Helium,
+            _ if is_bare_metal && architecture.starts_with("riscv32i") => Self::RiscV,
             _ if is_bare_metal => Self::Scalar,
             _ => Self::Application,
         }

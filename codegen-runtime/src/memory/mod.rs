@@ -136,5 +136,7 @@ pub fn shaped_mut<T: Tensor<Element: Pod>>(bytes: &mut [u8]) -> &mut T {
 #[inline]
 pub fn bools<T: Tensor<Element = bool>>(bytes: &mut [u8]) -> &mut T {
     bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
-    or_out_of_bounds!(bytemuck::checked::try_cast_slice_mut(bytes).ok().and_then(T::from_flat_mut))
+    // SAFETY: each byte is now 0 or 1. A checked cast would go over them again, one by one.
+    let flags = unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast::<bool>(), bytes.len()) };
+    or_out_of_bounds!(T::from_flat_mut(flags))
 }

@@ -45,6 +45,17 @@ pub fn dot_singles(a: i32, b: i32, mut sum: i32) -> i32 {
     sum
 }
 
+/// Without the mask that Rust puts on a count.
+#[inline(always)]
+pub fn shift_right(a: i32, count: i32) -> i32 {
+    let shifted;
+    // SAFETY: the instruction changes nothing but `shifted`.
+    unsafe {
+        asm!("asr {}, {}, {}", lateout(reg) shifted, in(reg) a, in(reg) count, options(pure, nomem, nostack, preserves_flags))
+    };
+    shifted
+}
+
 /// Hides where a value comes from. The compiler widens a constant factor ahead of a loop and then misses `smmla`,
 /// and it turns two shifts into a shift and a mask that Arm cannot fold into an addition.
 #[inline(always)]

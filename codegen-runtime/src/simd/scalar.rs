@@ -19,6 +19,19 @@ fn unvectorised(value: i32) -> i32 {
     value
 }
 
+/// Keeps sums in the kernel's order. For RISC-V the optimiser puts all products first, which then do not fit the registers.
+#[inline(always)]
+fn in_order(sum: i32) -> i32 {
+    #[cfg(target_arch = "riscv32")]
+    let sum = {
+        let mut sum = sum;
+        // SAFETY: there is no instruction.
+        unsafe { core::arch::asm!("/* {} */", inout(reg) sum, options(nomem, nostack, preserves_flags)) };
+        sum
+    };
+    sum
+}
+
 impl<const DSP: bool> Simd for OneLane<DSP> {
     const LANES: usize = 1;
     type F = f32;
@@ -82,12 +95,19 @@ impl<const DSP: bool> Simd for OneLane<DSP> {
             let b = if const { DSP } { super::dsp::opaque(b) } else { b };
             Scalar.mul_high(a, b)
         };
+        shift_right_by_variable(a: i32, count: i32) -> i32 = {
+            #[cfg(cortex_m_assembly)]
+            if const { DSP } {
+                return super::dsp::shift_right(a, count);
+            }
+            Scalar.shift_right(a, count)
+        };
         dot_singles(sum: i32, a: i32, b: i32) -> i32 = {
             #[cfg(cortex_m_assembly)]
             if const { DSP } {
                 return super::dsp::dot_singles(a, b, sum);
             }
-            sum.wrapping_add(a.wrapping_mul(b))
+            in_order(sum.wrapping_add(a.wrapping_mul(b)))
         };
         dot_signed_quads(sum: i32, a: i32, b: i32) -> i32 = {
             #[cfg(cortex_m_assembly)]

@@ -93,6 +93,17 @@ pub enum Callee {
     },
 }
 
+impl Callee {
+    /// About how many cycles it takes for each element of its tensors.
+    pub fn cycles_per_element(&self) -> f32 {
+        match self {
+            Self::Runtime { name: "real_fft" | "inverse_real_fft", .. } => 32.0,
+            Self::Runtime { .. } => 12.0,
+            _ => 1.0,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Failure {
     IndexOutOfRange,

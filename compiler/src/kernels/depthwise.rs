@@ -11,7 +11,7 @@ use super::{Cuts, Job, Kernel, Offer, cheapest};
 use crate::emit::{Scope, spelled};
 use crate::error::Result;
 use crate::ir::{Builder, Compute, View};
-use crate::machine::{Extension, InstructionSet, Machine};
+use crate::machine::{InstructionSet, Machine};
 use proc_macro2::TokenStream;
 use quote::quote;
 use std::cmp::Reverse;
@@ -68,11 +68,7 @@ impl Depthwise {
                 view.axes().take(rank).chain(y_and_x.map(|axis| axis.map_or((1, 0), |axis| view.axis(axis)))),
             )
         };
-        // On Helium the compiler vectorises the loop over all channels.
-        let columns = match machine.panel_columns {
-            None if machine.extension == Extension::Helium => shape.columns,
-            _ => machine.panel_columns.map_or(1, |_| machine.lanes()),
-        };
+        let columns = machine.panel_columns.map_or(1, |_| machine.lanes());
         let mut compute = compute.clone();
         let product = compute.product_mut()?;
         product.activations = with_window(&product.activations);
@@ -111,7 +107,10 @@ impl Depthwise {
         let passes = (y.len.div_ceil(self.panels.group) * x.len) as f32;
         let multiplying = passes * (1.0 + rows as f32 * (product.multiplies + product.others));
         let finishing = rows as f32 * cost::of_finishing(shape.compute, set.lanes);
-        shape.rows.len.div_ceil(rows) as f32 * (TILE_INSTRUCTIONS + loading + multiplying + finishing)
+        // Without vectors, a sum competes with the pointers for its register.
+        let spills =
+            if set.lanes == 1 { (rows + 2).saturating_sub(set.tile_registers) as f32 * 2.0 * passes } else { 0.0 };
+        shape.rows.len.div_ceil(rows) as f32 * (TILE_INSTRUCTIONS + loading + multiplying + spills + finishing)
     }
 
     fn tile(self, shape: &Shape, set: &InstructionSet) -> Tile {
@@ -134,11 +133,8 @@ impl Kernel for Depthwise {
     fn call(&self, compute: &Compute, scope: &mut Scope) -> TokenStream {
         let shape = Shape::of(compute);
         let tiles = tile_type(scope.machine, |set| self.tile(&shape, set));
-        // The DSP's assembly would keep the compiler from vectorising.
-        let token = (scope.machine.extension == Extension::Helium).then(|| quote!(let simd = Scalar;));
         let call = Call::new(compute, scope).in_groups_of(self.panels.group);
-        let call = call.of(quote!(depthwise::<_, #tiles, _, _>), spelled(&self.description(&shape)));
-        quote!({ #token #call })
+        call.of(quote!(depthwise::<_, #tiles, _, _>), spelled(&self.description(&shape)))
     }
 
     fn layout(&self) -> Layout {

@@ -5,7 +5,7 @@ use super::common::cost;
 use super::common::install::Needs;
 use super::common::layout::{Layout, Panels};
 use super::common::shape::Shape;
-use super::matmul::{between_panels, description, is_int8, packed_strides};
+use super::matmul::{between_panels, is_int8};
 use super::{Cuts, Job, Kernel, Offer, cheapest};
 use crate::emit::{Scope, int, spelled};
 use crate::error::Result;
@@ -27,9 +27,14 @@ const MOST_GROUPS: usize = 1 << 14;
 const ROW_INSTRUCTIONS: usize = 3;
 const COLUMN_PAIR_INSTRUCTIONS: usize = 3;
 const PRODUCT_INSTRUCTIONS: usize = 2;
-/// For each tile: to load a column's constants, and to enter the loop.
-const COLUMN_INSTRUCTIONS: usize = 6;
-const TILE_INSTRUCTIONS: usize = 20;
+/// To store a tile and move on, to separate each sum, and to load a column's constants for a block.
+const TILE_INSTRUCTIONS: usize = 8;
+const SUM_INSTRUCTIONS: f32 = 1.0;
+const COLUMN_INSTRUCTIONS: usize = 8;
+/// They lie on the stack.
+const MOST_BLOCK_SUMS: usize = 48;
+/// The rows whose formula is written out.
+const MOST_STEP: usize = 6;
 
 #[derive(Clone, Copy, Debug)]
 struct Dsp {
@@ -73,15 +78,25 @@ impl Dsp {
         cheapest(reachable, |&rows| self.instructions(shape, rows)).unwrap_or(1)
     }
 
+    /// The rows whose sums are finished together, or for a single row, the panels.
+    fn block(self, shape: &Shape) -> usize {
+        let rows = self.rows(shape);
+        let tiles =
+            if shape.rows.len > 1 { shape.rows.len.div_ceil(rows) } else { shape.columns.div_ceil(self.columns) };
+        let blocks = tiles.div_ceil(MOST_BLOCK_SUMS / (rows * self.columns));
+        (rows * tiles.div_ceil(blocks)).min(shape.rows.len.max(tiles))
+    }
+
     fn instructions(self, shape: &Shape, rows: usize) -> f32 {
         let passes = shape.window().map_or(0, |window| window.tap_count() * window.run.div_ceil(GROUP));
         // One instruction loads the weights of two pairs.
         let loading = COLUMN_PAIR_INSTRUCTIONS * self.columns / 2 - usize::from(self.columns > 2);
         let pass = PRODUCT_INSTRUCTIONS * rows * self.columns + ROW_INSTRUCTIONS * rows + loading;
-        let finishing = (rows * self.columns) as f32 * cost::of_finishing(shape.compute, 1);
-        let tile = (passes * pass + COLUMN_INSTRUCTIONS * self.columns + TILE_INSTRUCTIONS) as f32 + finishing;
+        let finishing = (rows * self.columns) as f32 * (SUM_INSTRUCTIONS + cost::of_finishing(shape.compute, 1));
+        let tile = (passes * pass + TILE_INSTRUCTIONS) as f32 + finishing;
         let tiles = shape.rows.len.div_ceil(rows) * shape.columns.div_ceil(self.columns);
-        (shape.batches * shape.lines.len * tiles) as f32 * tile
+        let constants = shape.rows.len.div_ceil(MOST_BLOCK_SUMS / self.columns) * shape.columns * COLUMN_INSTRUCTIONS;
+        (shape.batches * shape.lines.len) as f32 * (tiles as f32 * tile + constants as f32)
     }
 }
 
@@ -94,11 +109,21 @@ impl Kernel for Dsp {
     fn call(&self, compute: &Compute, scope: &mut Scope) -> TokenStream {
         let shape = Shape::of(compute);
         let window = shape.window().expect("it was offered for such a window");
-        let product = description(&shape, scope.machine, window, packed_strides(window, self.panels()), GROUP);
-        let sizes = [self.rows(&shape), self.columns, shape.rows.stride, product.groups].map(int);
+        let tile = [self.rows(&shape), self.columns, shape.rows.stride].into_iter();
+        let taps = window.taps.into_iter().flat_map(|taps| [taps.len, taps.stride]);
+        let sizes = tile.chain(taps).chain([window.run.div_ceil(GROUP)]).map(int);
         let is_paired = self.is_paired;
-        let function = quote!(matmul::<_, DspTile<#(#sizes,)* #is_paired>, _, _>);
-        Call::new(compute, scope).in_groups_of(GROUP).of(function, spelled(&product))
+        let function = match self.block(&shape) {
+            block if shape.rows.len > 1 => {
+                let last_block = (shape.rows.len - (shape.rows.len - 1) / block * block).max(self.rows(&shape));
+                let divides = |step: &usize| block.is_multiple_of(*step) && last_block.is_multiple_of(*step);
+                let [block, step] = [block, (1..=MOST_STEP).rfind(divides).unwrap_or(1)].map(int);
+                quote!(by_rows::<#block, #step>)
+            }
+            block => quote!(by_columns::<#block>),
+        };
+        let function = quote!(DspTile::<#is_paired, #(#sizes),*>::#function);
+        Call::new(compute, scope).of(function, spelled(&(shape.lines, shape.rows.len, shape.columns)))
     }
 
     fn layout(&self) -> Layout {

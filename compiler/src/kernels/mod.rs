@@ -15,6 +15,7 @@ mod helium;
 mod loops;
 mod matmul;
 mod rows;
+mod stacked;
 mod transpose;
 mod widened;
 mod winograd;
@@ -49,10 +50,11 @@ const FOR_PRODUCTS: &[Offers] = &[
     along_sums::offers,
     dsp::offers,
     helium::offers,
+    stacked::offers,
 ];
 const FOR_BLOCK_PRODUCTS: &[Offers] = &[blockwise::offers];
 const FOR_FORMULAS: &[Offers] =
-    &[loops::offers, columns::offers, bytes::offers, byte_lookup::offers, transpose::offers];
+    &[loops::offers, columns::offers, bytes::offers, byte_lookup::offers, transpose::offers, helium::offers];
 const FOR_TOTALS: &[Offers] = &[rows::offers];
 
 /// A kernel that was chosen for a node. Its methods get that node, or any part of it that [`Kernel::cuts`] allows.

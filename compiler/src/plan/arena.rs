@@ -10,6 +10,10 @@ const PAIRS_FOR_EACH: usize = 16;
 /// What aligning the buffers at a peak may take.
 const ALIGNMENT_ROOM: usize = 128;
 
+/// How often an order is changed while it wastes memory, and for up to how many buffers.
+const REVISIONS: usize = 12;
+const MOST_REVISED: usize = 256;
+
 /// Higher ones are placed first.
 type Priority = fn(&Life) -> (usize, usize);
 
@@ -23,21 +27,34 @@ pub fn allocate(lives: &[Life], floor: usize) -> Vec<usize> {
     // A chain of layers fits its peak exactly if its buffers take turns at the two ends.
     let ceiling = floor + busiest(lives).bytes + ALIGNMENT_ROOM;
     let attempts = [(LARGEST, None), (MOST_BYTES_BY_STEPS, None), (EARLIEST, None), (EARLIEST, Some(ceiling))];
-    let mut placements = Vec::new();
+    let top = |offsets: &[usize]| lives.iter().zip(offsets).map(|(life, offset)| offset + life.bytes).max();
+    let rounds = if lives.len() <= MOST_REVISED { REVISIONS } else { 0 };
+    let mut best: Option<Vec<usize>> = None;
     for overwriters in overwriters(lives) {
-        for (priority, ceiling) in attempts {
-            let order = order(lives, priority, &overwriters);
-            placements.push(first_fit(lives, &contemporaries, floor, &order, ceiling));
+        for (priority, own_ceiling) in attempts {
+            let mut by_priority = Vec::from_iter((0..lives.len()).filter(|&index| lives[index].bytes > 0));
+            by_priority.sort_by_key(|&index| Reverse(priority(&lives[index])));
+            for _ in 0..=rounds {
+                let offsets = first_fit(lives, &contemporaries, floor, &order(&by_priority, &overwriters), own_ceiling);
+                // The buffer that ends highest goes first the next time.
+                let highest =
+                    (0..by_priority.len()).max_by_key(|&at| offsets[by_priority[at]] + lives[by_priority[at]].bytes);
+                highest.into_iter().for_each(|at| by_priority[..=at].rotate_right(1));
+                let is_tight = top(&offsets) <= Some(ceiling);
+                best = best.filter(|best| top(best) <= top(&offsets)).or(Some(offsets));
+                if is_tight {
+                    break;
+                }
+            }
         }
     }
-    let top = |offsets: &Vec<usize>| lives.iter().zip(offsets).map(|(life, offset)| offset + life.bytes).max();
-    placements.into_iter().min_by_key(top).unwrap_or_default()
+    best.unwrap_or_default()
 }
 
 /// For each buffer, the one to put below it. Each such pair pushes all earlier ones up, so there are several choices:
 /// none, the pairs that the peak needs, and then more and more of those that come near it.
 fn overwriters(lives: &[Life]) -> Vec<BTreeMap<usize, usize>> {
-    let totals = totals(lives);
+    let totals = alive_bytes(lives);
     let peak = busiest(lives).bytes;
     let pairs_above = |bytes: usize| {
         let pair = |(result, life): (usize, &Life)| {
@@ -52,16 +69,14 @@ fn overwriters(lives: &[Life]) -> Vec<BTreeMap<usize, usize>> {
     choices
 }
 
-/// By priority, but each buffer after its overwriter.
-fn order(lives: &[Life], priority: Priority, overwriters: &BTreeMap<usize, usize>) -> Vec<usize> {
-    let mut by_priority = Vec::from_iter((0..lives.len()).filter(|&index| lives[index].bytes > 0));
-    by_priority.sort_by_key(|&index| Reverse(priority(&lives[index])));
-    let mut is_listed = vec![false; lives.len()];
+/// As they come, but each buffer after its overwriter.
+fn order(by_priority: &[usize], overwriters: &BTreeMap<usize, usize>) -> Vec<usize> {
+    let mut listed = BTreeSet::new();
     let mut order = Vec::new();
-    for index in by_priority {
+    for &index in by_priority {
         let start = order.len();
         let family = std::iter::successors(Some(index), |index| overwriters.get(index).copied());
-        order.extend(family.take_while(|&index| !std::mem::replace(&mut is_listed[index], true)));
+        order.extend(family.take_while(|&index| listed.insert(index)));
         order[start..].reverse();
     }
     order
@@ -176,11 +191,11 @@ pub struct Peak {
 }
 
 pub fn busiest(lives: &[Life]) -> Peak {
-    totals(lives).into_iter().map(|(step, bytes)| Peak { bytes, step }).max().unwrap_or_default()
+    alive_bytes(lives).into_iter().map(|(step, bytes)| Peak { bytes, step }).max().unwrap_or_default()
 }
 
 /// The bytes that are alive from each step on at which they change. Those that two buffers can share count once.
-fn totals(lives: &[Life]) -> BTreeMap<usize, usize> {
+pub fn alive_bytes(lives: &[Life]) -> BTreeMap<usize, usize> {
     let mut changes = BTreeMap::<usize, isize>::new();
     let mut add = |first: usize, last: usize, bytes: isize| {
         *changes.entry(first).or_default() += bytes;

@@ -2,10 +2,13 @@
 //! them stays small. It serves a microcontroller's memory, a processor's caches, and threads.
 //!
 //! [`chain`] finds nodes that can run so, [`strips`] works out when each strip runs, [`ring`] shrinks their buffers,
-//! and [`rewrite`] builds the loop. The [`goals`] choose among the chains.
+//! and [`rewrite`] builds the loop. The [`goals`] choose among the chains. For memory, branches are first put in
+//! [`order`].
 
+mod alive;
 mod chain;
 mod goals;
+mod order;
 mod rewrite;
 mod ring;
 mod steps;
@@ -42,9 +45,11 @@ impl Scheduler<'_> {
         let mut costs = Costs::new(self.machine);
         let chosen = match self.machine.caches {
             _ if !self.saves_memory => Vec::new(),
-            None => memory::choose(graph, &mut costs),
             // A ring is sequential, so it would keep threads from the chain.
-            Some(sizes) => caches::choose(graph, &mut costs, sizes, !self.uses_threads),
+            Some(sizes) if self.machine.time_for_memory == 0.0 => {
+                caches::choose(graph, &mut costs, sizes, !self.uses_threads)
+            }
+            _ => memory::choose(graph, &mut costs),
         };
         for candidate in chosen {
             match self.uses_threads.then(|| threads::best_bands(graph, &mut costs, &candidate.chain)).flatten() {

@@ -1,6 +1,7 @@
 //! Puts a loop over strips in the place of a chain's nodes.
 
 use super::chain::Chain;
+use super::goals::threads::has_rest_band;
 use super::strips::{Run, Strips};
 use crate::error::Result;
 use crate::ir::{Beat, Block, BufferId, Callee, DType, Kind, Loop, Node, Purpose, Storage, View};
@@ -19,7 +20,9 @@ pub fn apply(graph: &mut Graph, chain: &Chain, strips: &Strips, purpose: Purpose
     for (buffer, ring) in &strips.rings {
         graph.builder.buffers[buffer.0].bytes = ring.len * dtypes[buffer].size();
     }
-    let head = graph.builder.new_loop(strips.independent_passes().unwrap_or(strips.passes), purpose);
+    let is_rest_a_pass = purpose == Purpose::Threads && has_rest_band(strips);
+    let passes = strips.independent_passes().map_or(strips.passes, |whole| whole + usize::from(is_rest_a_pass));
+    let head = graph.builder.new_loop(passes, purpose);
     let rewrite = Rewrite { nodes, dtypes, strips, head };
     let last = chain.nodes().end - 1;
     let body = if strips.independent_passes().is_some() {
@@ -33,9 +36,15 @@ pub fn apply(graph: &mut Graph, chain: &Chain, strips: &Strips, purpose: Purpose
             head: Some(head),
         };
         let rest = with_new_buffers(graph, rest.into_iter().map(|run| rewrite.strip(run)).collect(), &own)?;
-        graph.insert_after(last, rest);
         edit_block(graph.builder, &mut body, &around, edit_body)?;
-        body
+        if is_rest_a_pass {
+            let when =
+                |first, count, body| Kind::When { beat: Beat { of: head.id, first, period: 1, count }, body }.into();
+            vec![when(0, passes - 1, body), when(passes - 1, 1, rest)]
+        } else {
+            graph.insert_after(last, rest);
+            body
+        }
     } else {
         strips.rings.keys().for_each(|buffer| graph.builder.buffers[buffer.0].storage = Storage::Ring);
         rewrite.on_beats()

@@ -33,14 +33,16 @@ impl Ring {
                 .map(|phase| Self::with_laps(users, lap_passes, shift, phase as isize));
             rings.min_by_key(|ring| (ring.len, ring.kept)).expect("a lap has a pass")
         };
+        if slack == 0 {
+            // The shortest lap is the one in which each user runs a whole number of times.
+            let periods = || users.iter().filter(|(run, _)| run.count > 1).map(|(run, _)| run.period);
+            let is_lap = |passes: &usize| {
+                round_passes.is_multiple_of(*passes) && periods().all(|period| passes.is_multiple_of(period))
+            };
+            return best(periods().max().filter(is_lap).unwrap_or(round_passes));
+        }
         let one_round = best(round_passes);
-        // Where nothing is kept, short laps are free.
-        let period = users[0].0.period;
-        let is_in_step = users.iter().all(|(run, _)| run.period == period);
         match (slack * one_round.kept).div_ceil(round_len) {
-            _ if one_round.kept == 0 && is_in_step => {
-                Some(best(period)).filter(|ring| ring.kept == 0).unwrap_or(one_round)
-            }
             0 | 1 => one_round,
             rounds => best(rounds * round_passes),
         }

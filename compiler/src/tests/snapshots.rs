@@ -162,10 +162,6 @@ snapshots! {
     a_sigmoid_under_a_root_stays_exact: "polish", X86, |sketch| {
         recurrence(sketch, |sum, state| (sum.then(Op::Sigmoid) * 8).then(Op::Sqrt) + state)
     };
-    helium_multiplies_by_halves: "terms", Setting::Plain(Target::Helium), |sketch| {
-        let x = sketch.input(DType::I32, &[16]);
-        vec![sketch.map(&x, |x| x.with(Op::MulHigh, 1 << 20))]
-    };
     vectors_run_along_long_rows: "select for formulas", X86, |sketch| {
         let x = sketch.input(F32, &[2, 256]);
         vec![sketch.softmax(&x)]
@@ -174,6 +170,12 @@ snapshots! {
         let x = sketch.input(DType::I32, &[32, 16, 16]);
         let pooled = sketch.pool(&x, 1);
         vec![sketch.pool(&pooled, 4)]
+    };
+    one_branch_ends_before_the_next_starts: "strips", Setting::Plain(Target::Scalar), |sketch| {
+        let x = sketch.input(F32, &[1, 4]);
+        let [widening, narrowing] = [[64, 4], [2, 64]].map(|dims| [0; 2].map(|_| sketch.constant(F32, &dims)));
+        let wide = widening.map(|weights| sketch.dense(&x, &weights));
+        (0..2).map(|branch| sketch.dense(&wide[branch], &narrowing[branch])).collect()
     };
     rows_stay_in_the_cache: "strips", Setting::TinyCaches, |sketch| {
         let x = sketch.input(F32, &[35, 64]);

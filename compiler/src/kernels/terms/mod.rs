@@ -1,29 +1,37 @@
-//! Other ways to compute single terms, on machines where those are quicker. Each gives the same bits.
+//! Other ways to compute single terms, on microcontrollers, where those are quicker. Each gives the same bits.
 
+mod columns;
 mod gates;
 
 use crate::error::Result;
 use crate::ir::{Builder, Compute, Expr, Formula, Op, Program, Term};
 use crate::machine::{Extension, Machine};
 
-/// LLVM vectorises no shorter loop for Helium.
-const SHORTEST_VECTORISED_LOOP: usize = 8;
-
 pub fn run(program: &mut Program, machine: &Machine) -> Result<()> {
-    // The gates' tables take about 30 KB, which the smallest cores may not have.
-    if machine.extension == Extension::None {
+    if !machine.is_microcontroller() {
         return Ok(());
     }
-    program.edit_computes(|builder, compute| rewrite(builder, compute, machine))
+    program.edit_computes(|builder, compute| {
+        rewrite(compute, rounding_by_addition)?;
+        // The gates' tables take over 20 KB, which the smallest cores may not have.
+        if machine.extension >= Extension::Dsp {
+            rewrite(compute, |formula, op, operands| gate_from_table(builder, formula, op, operands))?;
+        }
+        // Vectors run along the columns.
+        if machine.extension == Extension::Helium { Ok(()) } else { columns::interleave(builder, compute) }
+    })
 }
 
-fn rewrite(builder: &mut Builder, compute: &mut Compute, machine: &Machine) -> Result<()> {
-    let is_long = compute.dims.last().is_some_and(|&len| len >= SHORTEST_VECTORISED_LOOP);
-    let is_vectorised = machine.extension == Extension::Helium && is_long;
+/// Replaces each operation for which `replacement` gives something.
+fn rewrite(
+    compute: &mut Compute,
+    mut replacement: impl FnMut(&Formula, Op, &[usize]) -> Result<Option<Expr>>,
+) -> Result<()> {
     let mut result = Ok(());
     compute.change_formulas(|formula, results| {
         formula.rewrite(results, |formula, term| {
-            let replaced = replacement(builder, formula, term, is_vectorised);
+            let Term::Apply(op, operands) = term else { return None };
+            let replaced = replacement(formula, *op, operands);
             let number = replaced.and_then(|value| value.map(|value| value.flatten(&[], formula)).transpose());
             number.map_err(|error| result = Err(error)).ok()?
         });
@@ -32,22 +40,26 @@ fn rewrite(builder: &mut Builder, compute: &mut Compute, machine: &Machine) -> R
     result
 }
 
-fn replacement(builder: &mut Builder, formula: &Formula, term: &Term, is_vectorised: bool) -> Result<Option<Expr>> {
-    let Term::Apply(op, operands) = term else { return Ok(None) };
-    let operands = Vec::from_iter(operands.iter().map(|&operand| Expr::term(formula, operand)));
-    let table = match (op, &operands[..]) {
-        (Op::MulHigh, [first, second]) if is_vectorised => return Ok(Some(mul_high_by_halves(first, second))),
-        (Op::SigmoidQ3, _) => gates::Table::of(builder, *op, None)?,
-        (Op::TanhQ, [_, bits]) if bits.as_literal().is_some() => gates::Table::of(builder, *op, bits.as_literal())?,
-        _ => None,
-    };
-    Ok(table.map(|table| table.apply(&operands[0])))
+/// A rounding shift by a constant, of a value that has room for half a unit.
+fn rounding_by_addition(formula: &Formula, op: Op, operands: &[usize]) -> Result<Option<Expr>> {
+    let (Op::RoundingShift, &[value, count]) = (op, operands) else { return Ok(None) };
+    let Term::Literal(count) = formula.terms[count] else { return Ok(None) };
+    let count = count.int() as i32;
+    let (low, high) = formula.ranges()[value];
+    let has_room = (1..31).contains(&count) && low > i32::MIN.into() && high + (1 << (count - 1)) <= i32::MAX.into();
+    let value = Expr::term(formula, value);
+    Ok(has_room.then(|| (&value + (&value >> 31) + (1 << (count - 1))) >> count))
 }
 
-/// `MulHigh` without the 64-bit product, which stops LLVM from vectorising a loop for Helium.
-fn mul_high_by_halves(a: &Expr, b: &Expr) -> Expr {
-    let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| (x >> 16, x & 0xffff));
-    let first = &a_high * &b_low + (((&a_low * b_low) >> 16) & 0xffff);
-    let second = a_low * &b_high + (&first & 0xffff);
-    a_high * b_high + (first >> 16) + (second >> 16)
+fn gate_from_table(builder: &mut Builder, formula: &Formula, op: Op, operands: &[usize]) -> Result<Option<Expr>> {
+    let operand = |number: usize| Expr::term(formula, operands[number]);
+    let gate = match op {
+        Op::SigmoidQ3 => gates::Gate::of(builder, None)?,
+        Op::TanhQ => match operand(1).as_literal() {
+            Some(bits) => gates::Gate::of(builder, Some(bits.int() as i32))?,
+            None => None,
+        },
+        _ => None,
+    };
+    Ok(gate.map(|gate| gate.apply(&operand(0))))
 }

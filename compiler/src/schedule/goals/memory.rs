@@ -4,13 +4,19 @@ use super::{Candidate, Costs, cheapest_cover, for_each_chain, keep_chosen, ring_
 use crate::ir::BufferId;
 use crate::passes::graph::Graph;
 use crate::plan::overlap::{Sweep, Sweeps, sharing};
+use crate::schedule::alive::Alive;
 use crate::schedule::chain::Chain;
+use crate::schedule::order;
 use crate::schedule::strips::{Grain, Strips};
 
 /// A strip of several lines costs less time, and more memory.
 const SCALES: [usize; 5] = [1, 2, 3, 4, 6];
 /// The code that runs one more step of a loop. Flash is plentiful beside RAM, but not free.
 const STEP_CODE_BYTES: usize = 64;
+/// The same for a product's last, shorter strip, which has a kernel of its own.
+const REST_CODE_BYTES: usize = 640;
+/// Whoever gives this share of the time for memory gives that code too.
+const ALL_FOR_MEMORY: f32 = 1.0;
 /// A chain is not searched from where less than this share of the peak is alive.
 const LOW_SHARE: usize = 16;
 
@@ -18,12 +24,13 @@ pub fn choose(graph: &mut Graph, costs: &mut Costs) -> Vec<Candidate> {
     if graph.around.inputs.is_none() {
         return Vec::new();
     }
-    let memory = Memory::of(graph);
-    let peak = graph.indices().map(|node| memory.alive_during(node..node + 1)).max().unwrap_or(0);
+    order::for_the_peak(graph);
+    let alive = Alive::of(graph);
+    let peak = alive.peak();
     let mut candidates = Vec::new();
     let mut peaks = Vec::new();
     let is_worth_a_search =
-        |node: usize| memory.alive_during(node..node + 1) >= (peak / LOW_SHARE).max(LOW_SHARE * STEP_CODE_BYTES);
+        |node: usize| alive.during(node..node + 1) >= (peak / LOW_SHARE).max(LOW_SHARE * STEP_CODE_BYTES);
     for start in graph.indices().filter(|&node| is_worth_a_search(node)) {
         let is_fill = graph.node(start).is_some_and(|node| node.uses().len() == 1);
         for_each_chain(graph, start, |graph, chain| {
@@ -32,16 +39,22 @@ pub fn choose(graph: &mut Graph, costs: &mut Costs) -> Vec<Candidate> {
                 let strips = Strips::new(graph, chain, Grain { scale, by_line: true, slack: 0 });
                 let (whole_bytes, ring_bytes) = ring_bytes(graph, &strips);
                 let own_peak =
-                    memory.alive_during(chain.nodes()) - whole_bytes + ring_bytes - shared_bytes(graph, chain, &strips);
+                    alive.during(chain.nodes()) - whole_bytes + ring_bytes - shared_bytes(graph, chain, &strips);
                 least_ring_bytes = if scale == 1 { ring_bytes } else { least_ring_bytes };
                 if own_peak + (strips.runs.len() + strips.rings.len()) * STEP_CODE_BYTES >= peak {
                     break;
+                }
+                let rests =
+                    strips.runs.iter().filter(|run| run.is_rest).filter_map(|run| graph.compute(run.index)?.product());
+                if costs.machine.time_for_memory < ALL_FOR_MEMORY && own_peak + rests.count() * REST_CODE_BYTES >= peak
+                {
+                    continue;
                 }
                 peaks.push(own_peak);
                 let extra_cycles = costs.of_cutting(graph, chain, &strips).max(1.0);
                 candidates.push(Candidate { chain: chain.clone(), strips, extra_cycles });
             }
-            !is_fill && memory.alive_before[start] + least_ring_bytes < peak && is_worth_a_search(chain.nodes().end - 1)
+            !is_fill && alive.before[start] + least_ring_bytes < peak && is_worth_a_search(chain.nodes().end - 1)
         });
     }
     let cycles = |index: usize| {
@@ -55,12 +68,12 @@ pub fn choose(graph: &mut Graph, costs: &mut Costs) -> Vec<Candidate> {
         costs.machine.time_for_memory * graph.indices().map(cycles).sum::<f32>()
     };
     let within = |limit: usize| {
-        let may_stay = |node: usize| memory.alive_during(node..node + 1) <= limit;
+        let may_stay = |node: usize| alive.during(node..node + 1) <= limit;
         let cover = cheapest_cover(graph.indices().end, &candidates, |number| peaks[number] <= limit, may_stay);
         cover.filter(|(_, cycles)| *cycles <= spare_cycles).map(|(chosen, _)| chosen)
     };
     let mut limits =
-        Vec::from_iter(peaks.iter().copied().chain(graph.indices().map(|node| memory.alive_during(node..node + 1))));
+        Vec::from_iter(peaks.iter().copied().chain(graph.indices().map(|node| alive.during(node..node + 1))));
     limits.sort_unstable();
     let lowest = limits.get(limits.partition_point(|&limit| within(limit).is_none()));
     let chosen = lowest.and_then(|&limit| within(limit)).unwrap_or_default();
@@ -106,40 +119,4 @@ fn shared_bytes(graph: &Graph, chain: &Chain, strips: &Strips) -> usize {
         sharing(result, input)
     };
     pairs.filter_map(shared).map(|(_, shared_bytes)| shared_bytes).max().unwrap_or(0)
-}
-
-/// The bytes that are alive over a function's nodes.
-struct Memory {
-    /// For each node: those that it starts with, and those that all earlier nodes have brought to life.
-    alive_before: Vec<usize>,
-    born_before: Vec<usize>,
-}
-
-impl Memory {
-    fn of(graph: &Graph) -> Self {
-        let nodes = graph.indices().end;
-        let mut born = vec![0; nodes + 1];
-        let mut died = vec![0; nodes + 1];
-        let mut alive = 0;
-        for (id, users) in graph.all_users().filter(|(id, _)| !graph.buffer(*id).is_constant()) {
-            let buffer = graph.buffer(id);
-            let Some(last_use) = users.all().last() else { continue };
-            match users.writers.first().filter(|_| !buffer.is_state()) {
-                Some(&writer) => born[writer] += buffer.bytes,
-                None => alive += buffer.bytes,
-            }
-            died[if graph.is_local(id) || graph.is_input(id) { last_use } else { nodes }] += buffer.bytes;
-        }
-        let mut memory = Self { alive_before: vec![alive], born_before: vec![0] };
-        for node in 0..nodes {
-            memory.alive_before.push(memory.alive_before[node] + born[node] - died[node]);
-            memory.born_before.push(memory.born_before[node] + born[node]);
-        }
-        memory
-    }
-
-    /// All that is alive at some time in `nodes`.
-    fn alive_during(&self, nodes: std::ops::Range<usize>) -> usize {
-        self.alive_before[nodes.start] + self.born_before[nodes.end] - self.born_before[nodes.start]
-    }
 }

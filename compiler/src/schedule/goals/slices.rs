@@ -23,7 +23,9 @@ pub fn most_cycles(node: &Node, machine: &Machine) -> f32 {
     let inner = || node.children().map(|child| most_cycles(child, machine)).sum::<f32>();
     match &node.kind {
         Kind::Compute(compute) => compute.kernel.as_ref().map_or(0.0, |kernel| kernel.cycles(compute, machine)),
-        Kind::Call { .. } => node.uses().iter().map(|(view, _)| view.len() as f32).sum(),
+        Kind::Call { function, .. } => {
+            function.cycles_per_element() * node.uses().iter().map(|(view, _)| view.len() as f32).sum::<f32>()
+        }
         Kind::Repeat { head, .. } => head.count as f32 * inner(),
         Kind::While { .. } => MORE_THAN_ANY_SLICE,
         Kind::Step { .. } => CALL_INSTRUCTIONS + inner(),
