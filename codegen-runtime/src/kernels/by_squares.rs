@@ -40,16 +40,10 @@ pub fn add_groups<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
         let first = shape.weights.load::<S, A, W>(simd, weights, at);
         let second = if is_whole { shape.weights.load::<S, A, W>(simd, weights, at + shape.weights.group_stride) } else { cast(zero) };
         let column_pairs = simd.zip(4, cast(first), cast(second));
-        unroll!(row < T::ROWS / 2 * 2, {
+        unroll!(row < T::ROWS, {
             let sum = &mut sums[row * T::VECTORS + vector];
             *sum = cast(simd.dot_squares(cast(*sum), row_pairs[row / 2], column_pairs[row % 2]));
         }, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-        if const { T::ROWS % 2 == 1 } {
-            let last_row = row(T::ROWS - 1);
-            let sum = &mut sums[(T::ROWS - 1) * T::VECTORS + vector];
-            *sum = A::accumulate(simd, *sum, A::repeat(simd, last_row), first);
-            *sum = A::accumulate(simd, *sum, A::repeat(simd, part(last_row, terms - A::GROUP, A::GROUP)), second);
-        }
     }, 0 1 2 3 4 5 6 7);
 }
 

@@ -2,7 +2,7 @@
 
 use super::low_bit::unpack;
 use super::tile::{Axis, Tiling, block_len, lanes_at, tile_start};
-use super::{Dot, by_squares};
+use super::{Dot, by_lanes, by_squares};
 use crate::memory::{part, tail};
 use crate::simd::Simd;
 use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
@@ -228,8 +228,20 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                     }
                     continue;
                 }
+                let mut first_round = 0;
+                if const { by_lanes::applies::<S, T, A, W>() } {
+                    first_round = shape.groups - shape.groups % by_lanes::GROUPS;
+                    for group in (0..shape.groups / by_lanes::GROUPS).map(|round| round * by_lanes::GROUPS) {
+                        let activations = (activations, run + group * A::GROUP);
+                        let weights = (weights, run_weights + group * group_stride);
+                        framed!(
+                            simd,
+                            by_lanes::add_groups::<S, T, A, W>(simd, &shape, &mut sums, activations, weights)
+                        );
+                    }
+                }
                 let rounds = shape.groups / T::CHAINS;
-                for round in 0..rounds {
+                for round in first_round..rounds {
                     beside(passes_before + round * T::CHAINS);
                     unroll!(chain < T::CHAINS, { accumulate!(round * T::CHAINS + chain, chain); }, 0 1 2 3);
                 }

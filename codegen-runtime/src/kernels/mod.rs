@@ -15,6 +15,7 @@ macro_rules! unroll {
 }
 
 mod blockwise;
+mod by_lanes;
 mod by_squares;
 mod bytes;
 mod depthwise;

@@ -227,15 +227,7 @@ pub trait Float: Simd {
     #[inline(always)]
     fn pow(self, x: Self::F, y: Self::F) -> Self::F {
         if const { Self::LANES > 1 } {
-            let power = framed!(
-                self,
-                self.each_f32(
-                    x,
-                    y,
-                    #[inline(always)]
-                    |x, y| super::power::of_positive(x, y)
-                )
-            );
+            let power = framed!(self, self.each_f32(x, y, super::power::of_positive));
             if !self.has_nan(power) {
                 return power;
             }

@@ -68,6 +68,8 @@ pub trait Simd: Copy {
     const LANES: usize;
     /// Whether a product of four bytes to a lane is at least as quick as two of pairs.
     const MULTIPLIES_BYTES: bool = true;
+    /// Whether a product can take one factor from a lane of a vector, for nothing. It then has four lanes.
+    const MULTIPLIES_BY_LANE: bool = false;
     /// Whether it has [`Self::dot_squares`].
     const MULTIPLIES_SQUARES: bool = false;
     /// `f32` lanes.
@@ -295,6 +297,17 @@ pub trait Simd: Copy {
     fn dot_signed_quads(self, sum: Self::I, a: Self::I, b: Self::I) -> Self::I {
         let offset_products = self.dot_quads(self.int(0), self.offset_binary(self.int(0)), b);
         self.sub_i32(self.dot_quads(sum, self.offset_binary(a), b), offset_products)
+    }
+
+    #[inline(always)]
+    fn repeat_lane(self, a: Self::I, lane: usize) -> Self::I {
+        self.int(self.lanes(a)[lane])
+    }
+
+    /// [`Self::dot_signed_quads`] with one lane of `a` in every lane.
+    #[inline(always)]
+    fn dot_signed_quads_by_lane(self, sum: Self::I, a: Self::I, lane: usize, b: Self::I) -> Self::I {
+        self.dot_signed_quads(sum, self.repeat_lane(a, lane), b)
     }
 
     /// For four lanes: `sum` plus the product of two matrices of `i8`, each with two rows of eight terms.

@@ -56,14 +56,14 @@ fn with_squares<R>(body: impl FnOnce() -> R) -> R {
 
 /// Their intrinsics are not stable.
 macro_rules! products {
-    ($($name:ident: $feature:literal),*) => {$(
+    ($($name:ident: $feature:literal, $instruction:literal;)*) => {$(
         #[inline]
         #[target_feature(enable = $feature)]
         fn $name(mut sum: I, a: I, b: I) -> I {
             // SAFETY: the instruction has the function's feature, and changes nothing but `sum`.
             unsafe {
                 core::arch::asm!(
-                    concat!(stringify!($name), " {:v}.4s, {:v}.16b, {:v}.16b"),
+                    $instruction,
                     inout(vreg) sum, in(vreg) a, in(vreg) b,
                     options(pure, nomem, nostack, preserves_flags),
                 );
@@ -73,10 +73,18 @@ macro_rules! products {
     )*};
 }
 
-products!(sdot: "dotprod", smmla: "i8mm");
+products! {
+    sdot: "dotprod", "sdot {:v}.4s, {:v}.16b, {:v}.16b";
+    sdot_by_lane_0: "dotprod", "sdot {:v}.4s, {:v}.16b, {:v}.4b[0]";
+    sdot_by_lane_1: "dotprod", "sdot {:v}.4s, {:v}.16b, {:v}.4b[1]";
+    sdot_by_lane_2: "dotprod", "sdot {:v}.4s, {:v}.16b, {:v}.4b[2]";
+    sdot_by_lane_3: "dotprod", "sdot {:v}.4s, {:v}.16b, {:v}.4b[3]";
+    smmla: "i8mm", "smmla {:v}.4s, {:v}.16b, {:v}.16b";
+}
 
 impl<const DOT: bool, const SQUARES: bool> Simd for Neon<DOT, SQUARES> {
     const LANES: usize = 4;
+    const MULTIPLIES_BY_LANE: bool = true;
     const MULTIPLIES_SQUARES: bool = SQUARES;
     type F = F;
     type I = I;
@@ -173,6 +181,13 @@ impl<const DOT: bool, const SQUARES: bool> Simd for Neon<DOT, SQUARES> {
             let a = vreinterpretq_s16_s32(a);
             let b = vreinterpretq_s16_s32(b);
             vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b))
+        };
+        dot_signed_quads_by_lane(sum: I, a: I, lane: usize, b: I) -> I = match (DOT, lane) {
+            (true, 0) => sdot_by_lane_0(sum, b, a),
+            (true, 1) => sdot_by_lane_1(sum, b, a),
+            (true, 2) => sdot_by_lane_2(sum, b, a),
+            (true, _) => sdot_by_lane_3(sum, b, a),
+            (false, _) => Neon::BASELINE.dot_signed_quads(sum, Neon::BASELINE.repeat_lane(a, lane), b),
         };
         dot_squares(sum: I, rows: I, columns: I) -> I = if SQUARES { smmla(sum, rows, columns) } else { unreachable!() };
         dot_signed_quads(sum: I, a: I, b: I) -> I = if DOT {

@@ -9,6 +9,9 @@ use crate::kernels::Kernel;
 use crate::machine::Machine;
 use std::rc::Rc;
 
+/// With fewer, a kernel meets each activation only a few times.
+const FEWEST_COLUMNS_TO_SIGN: usize = 128;
+
 /// What a kernel reads, beside the product's own activations.
 pub struct Needs {
     /// The packed weights as `[batches.., panels, ..]`, and the columns of a panel.
@@ -53,12 +56,18 @@ impl Needs {
     }
 
     pub fn apply(self, builder: &mut Builder, compute: &mut Compute, machine: &Machine) -> Result<()> {
-        let activation_offset = match (Shape::of(compute).dtypes(), machine.has_unsigned_products) {
+        let mut activation_offset = match (Shape::of(compute).dtypes(), machine.has_unsigned_products) {
             ((DType::I8, DType::I8), true) => 128,
             ((DType::U8, DType::I8), false) => -128,
             _ => 0,
         };
         offset::compensate(builder, compute, activation_offset)?;
+        let shape = Shape::of(compute);
+        let meets_often = shape.columns >= FEWEST_COLUMNS_TO_SIGN && !shape.is_depthwise() && machine.lanes() > 1;
+        if activation_offset < 0 && meets_often && !builder.is_constant(&shape.product.activations) {
+            make_signed(builder, compute)?;
+            activation_offset = 0;
+        }
         let weights = self.packed.map(|(packed, panel_columns)| as_columns(compute, &packed, panel_columns));
         if let Some(product) = compute.product_mut() {
             product.activation_offset = activation_offset;
@@ -71,6 +80,16 @@ impl Needs {
         }
         Ok(())
     }
+}
+
+/// Moves `u8` activations by 128 once, and not each time that they meet some columns. That joins their writer later.
+fn make_signed(builder: &mut Builder, compute: &mut Compute) -> Result<()> {
+    let Some(activations) = compute.product_mut().map(|product| &mut product.activations) else { return Ok(()) };
+    let span = activations.span();
+    let unsigned = View { offset: span.start, ..activations.with_axes([(span.len(), 1)]) };
+    let signed = builder.map(DType::I8, &(builder.read(&unsigned) - 128))?;
+    *activations = View { offset: activations.offset - span.start, ..signed.with_axes(activations.axes()) };
+    Ok(())
 }
 
 /// Packed weights with the node's axes, so that they follow when it is cut between panels. Each column stands for its
