@@ -32,7 +32,7 @@ pub fn warn_if_slow(name: &str, compiled: &Compiled) {
 Run `tflite-aot add` to give it an optimised crate of its own, or put this in the workspace's Cargo.toml:
 
 [profile.dev.package.{package}]
-opt-level = 1
+opt-level = 3
 debug-assertions = false
 overflow-checks = false
 "
