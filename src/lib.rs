@@ -50,7 +50,7 @@ pub mod target;
 /// | `threads = true` | Runs large steps on rayon's threads, with the same results. It needs the feature `threads`, and `std` |
 /// | `resumable = true` | Adds `begin`, `resume` and `predict_async`, which make a call in short slices |
 /// | `slice_cycles = 20000` | The estimated cycles of such a slice |
-/// | `max_ram = 65536` | Refuses the model if an instance needs more bytes |
+/// | `max_ram = 65536` | Trades time for memory until an instance fits, or else refuses the model |
 /// | `cpu = "cortex-m33"` | The core that `-Ctarget-cpu` builds for, where the Rust target leaves it open |
 /// | `float_activations = true` | Keeps float arithmetic in a dynamic-range model, which is slower and closer to the float model |
 /// | `unroll_budget = 0` | The most vector operations in one pass of a small recurrent loop |

@@ -5,7 +5,7 @@ use crate::error::{Result, printable};
 use crate::machine::Machine;
 use crate::metadata::Metadata;
 use crate::options::Options;
-use crate::plan::Plan;
+use crate::plan::{self, Plan};
 use crate::report::Report;
 use crate::{ops, pipeline, schedule, tflite};
 use proc_macro2::TokenStream;
@@ -38,15 +38,16 @@ pub(crate) fn compile_model(model: &tflite::Model, metadata: &Metadata, options:
     }
     ensure!(!(options.resumable && options.threads), "a resumable model runs on one thread: leave out `threads`");
     let unchosen = Vec::from_iter(model.signatures.iter().map(|own| own.name).filter(|_| options.signature.is_none()));
-    let mut program = ops::lower(model, options).map_err(|error| error.among(&unchosen))?;
-    let machine = Machine::of(options);
-    pipeline::run(&mut program, &machine, options)?;
-    if options.resumable {
-        schedule::cut_for_slices(&mut program, &machine, options.slice_limit(&machine))?;
-    }
-    let cursor = options.resumable.then(|| emit::add_cursor(&mut program));
-    let listing = options.listing.then(|| program.to_string());
-    let plan = Plan::new(program, machine, options.max_ram)?;
+    let (plan, (cursor, listing)) = plan::within(options.max_ram, Machine::of(options), |machine| {
+        let mut program = ops::lower(model, options).map_err(|error| error.among(&unchosen))?;
+        pipeline::run(&mut program, &machine, options)?;
+        if options.resumable {
+            schedule::cut_for_slices(&mut program, &machine, options.slice_limit(&machine))?;
+        }
+        let cursor = options.resumable.then(|| emit::add_cursor(&mut program));
+        let listing = options.listing.then(|| program.to_string());
+        Ok((Plan::new(program, machine)?, (cursor, listing)))
+    })?;
     Ok(Compiled { api: Api::of(&plan, cursor).described_by(metadata, model), plan, options: options.clone(), listing })
 }
 

@@ -19,7 +19,7 @@ pub struct Options {
     pub custom_operators: Vec<CustomOperator>,
     /// The processors to pack weights and choose kernels for.
     pub target: Target,
-    /// The most bytes that an instance may take.
+    /// The most bytes that an instance may take. The compiler trades time for memory to get there.
     pub max_ram: Option<usize>,
     /// The widest instruction set that the code may choose at run time.
     pub simd: SimdLimit,

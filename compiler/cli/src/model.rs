@@ -24,7 +24,7 @@ pub struct Model {
     /// The core, as for -Ctarget-cpu [default: cortex-m55 for thumbv8m.main]
     #[arg(long, requires = "target")]
     cpu: Option<String>,
-    /// Fail if an instance needs more bytes than this
+    /// Trade time for memory until an instance fits in this many bytes, or else fail
     #[arg(long, value_name = "BYTES")]
     max_ram: Option<usize>,
     /// The widest instruction set to use: scalar, sse2, avx2, avxvnni or avx512

@@ -3,8 +3,8 @@
 use super::graph::Numbering;
 use crate::compiled::Compiled;
 use crate::ir::{BufferId, Kind, Node};
-use crate::plan::{Life, Plan};
-use std::collections::{BTreeSet, HashMap};
+use crate::plan::{Life, Plan, alive_bytes};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Of a tensor that is written in pieces, readers list no more steps than this, which keeps the work linear.
 const MOST_PIECES: usize = 128;
@@ -49,6 +49,7 @@ pub fn of(compiled: &Compiled, numbering: &Numbering) -> (Vec<Step>, Vec<Allocat
     let plan = &compiled.plan;
     let mut walk = Walk { plan, numbering, steps: Vec::new(), writers: HashMap::new() };
     let mut allocations = Vec::new();
+    let mut alive = BTreeMap::new();
     for (function, lives) in plan.program.functions.iter().zip(&plan.lives) {
         let first_step = walk.steps.len();
         walk.writers.clear();
@@ -59,21 +60,16 @@ pub fn of(compiled: &Compiled, numbering: &Numbering) -> (Vec<Step>, Vec<Allocat
             first: first_step + life.first,
             last: first_step + life.last,
         };
+        alive.extend(alive_bytes(lives).into_iter().map(|(step, bytes)| (first_step + step, bytes)));
         // A signature without steps has no time in which to hold anything.
         let has_steps = walk.steps.len() > first_step;
         allocations.extend(lives.iter().filter(|life| has_steps && life.bytes > 0).map(allocation));
     }
-    let mut changes = vec![0_isize; walk.steps.len() + 1];
-    for allocation in &allocations {
-        changes[allocation.first] += allocation.bytes as isize;
-        changes[allocation.last + 1] -= allocation.bytes as isize;
-    }
-    let mut live_bytes = plan.state_bytes;
-    let complete = |((step, report), change): ((Step, crate::StepReport), isize)| {
-        live_bytes = live_bytes.saturating_add_signed(change);
+    let complete = |(number, (step, report)): (usize, (Step, crate::StepReport))| {
+        let live_bytes = plan.state_bytes + alive.range(..=number).next_back().map_or(0, |(_, &bytes)| bytes);
         Step { dims: report.dims, runs: report.runs, macs: report.macs, live_bytes, ..step }
     };
-    (walk.steps.into_iter().zip(compiled.report().steps).zip(changes).map(complete).collect(), allocations)
+    (walk.steps.into_iter().zip(compiled.report().steps).enumerate().map(complete).collect(), allocations)
 }
 
 struct Walk<'a> {

@@ -1,12 +1,15 @@
 //! Where things live: one arena, and one block of weights.
 
 mod arena;
+mod goal;
 mod lifetimes;
 pub mod overlap;
 mod peak;
 mod verify;
 mod weights;
 
+pub use arena::alive_bytes;
+pub use goal::within;
 pub use lifetimes::Life;
 
 use crate::error::Result;
@@ -37,7 +40,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(mut program: Program, machine: Machine, max_ram: Option<usize>) -> Result<Self> {
+    pub fn new(mut program: Program, machine: Machine) -> Result<Self> {
         crate::schedule::group_steps(&mut program);
         let mut plan = Self {
             padded_bytes: padded_bytes(&program),
@@ -52,7 +55,7 @@ impl Plan {
         };
         plan.place_state();
         for function in 0..plan.program.functions.len() {
-            plan.place_function(function, max_ram)?;
+            plan.place_function(function);
         }
         let most = if plan.machine.is_64_bit { limits::ARENA_BYTES } else { limits::ARENA_BYTES_32 };
         ensure!(
@@ -85,7 +88,7 @@ impl Plan {
         self.lower_bound_bytes = self.state_bytes;
     }
 
-    fn place_function(&mut self, index: usize, max_ram: Option<usize>) -> Result<()> {
+    fn place_function(&mut self, index: usize) {
         let function = &self.program.functions[index];
         let mut lives = self.lifetimes(function);
         self.find_overlaps(function, &mut lives);
@@ -93,13 +96,8 @@ impl Plan {
             self.offsets.insert(life.buffer, offset);
             self.arena_bytes = self.arena_bytes.max(offset + life.bytes);
         }
-        if let Some(most) = max_ram.filter(|&most| self.arena_bytes > most) {
-            let peak = peak::describe(&lives, function, self.state_bytes);
-            bail!("the model needs {} bytes of RAM, and `max_ram` is {most}. {peak}", self.arena_bytes);
-        }
         self.lower_bound_bytes = self.lower_bound_bytes.max(self.state_bytes + arena::busiest(&lives).bytes);
         self.lives.push(lives);
-        Ok(())
     }
 }
 

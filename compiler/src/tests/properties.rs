@@ -5,7 +5,7 @@ use crate::ir::Number;
 use crate::ir::interpreter::{Failed, Interpreter};
 use crate::plan::{Life, Plan};
 use crate::target::Target;
-use crate::{ops, pipeline, tflite};
+use crate::{Options, compile, ops, pipeline, tflite};
 use std::ops::Range;
 use test_models::random::{Size, case};
 
@@ -55,7 +55,7 @@ fn check(setting: Setting, seed: u64) -> String {
             compare(stage.name, Interpreter::new(&program), &before, &listing);
         }
     }
-    let plan = Plan::new(program, setting.machine(), None).unwrap();
+    let plan = Plan::new(program, setting.machine()).unwrap();
     compare("plan", Interpreter::of_plan(&plan), &listing, &format!("{:?}", plan.lives));
     listing + if plan.lives.iter().any(|lives| overwrites_an_input(&plan, lives)) { OVERWRITES } else { "" }
 }
@@ -95,7 +95,34 @@ fn on_an_application_core() {
 #[test]
 fn with_line_buffers() {
     check_all(Setting::Frugal(Target::CortexDsp), 50..60, &["by Dsp", "Slide", ": when ", OVERWRITES]);
-    check_all(Setting::Frugal(Target::Helium), 76..80, &["by Helium"]);
+    check_all(Setting::Frugal(Target::Helium), 57..60, &["by Helium ", "by HeliumDepthwise"]);
+    check_all(Setting::Frugal(Target::RiscV), 68..70, &["by Stacked"]);
+}
+
+#[test]
+fn with_line_buffers_for_max_ram() {
+    check_all(Setting::Frugal(Target::X86_64), 72..75, &["Slide"]);
+}
+
+#[test]
+fn a_refusal_gives_the_least_max_ram_that_works() {
+    let mut savings = 0;
+    for seed in 50..60 {
+        let model = case(seed, Size::Small).model;
+        let target = [Target::CortexDsp, Target::X86_64][seed as usize % 2];
+        let arena_bytes = |max_ram| {
+            compile(&model, &Options { target, max_ram, ..Options::default() })
+                .map(|compiled| compiled.plan.arena_bytes)
+        };
+        let refusal = arena_bytes(Some(0)).unwrap_err().to_string();
+        let least: usize = refusal.split(' ').find_map(|word| word.parse().ok()).unwrap();
+        let usual = arena_bytes(None).unwrap();
+        assert!(arena_bytes(Some(least)).unwrap() <= least && least <= usual, "seed {seed}");
+        assert!(arena_bytes(Some(least - 1)).is_err(), "seed {seed}");
+        assert_eq!(arena_bytes(Some(usual)).unwrap(), usual, "seed {seed}");
+        savings += usual - least;
+    }
+    assert!(savings > 0);
 }
 
 #[test]
