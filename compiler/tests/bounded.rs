@@ -2,6 +2,7 @@
 
 use test_models::schema::*;
 use test_models::{Field, Graph, Id, Layout, Tensor, write};
+use tflite_aot_compiler::inspect::inspect;
 use tflite_aot_compiler::{Options, compile};
 
 /// A model that gives `finish` the positions of the true elements among five, as `i32[count, 1]`.
@@ -51,4 +52,15 @@ fn an_operator_that_would_mix_in_the_unused_capacity_is_refused() {
         let error = refusal(&file);
         assert!(error.starts_with(operator) && error.contains("WHERE (operator 0)"), "{error}");
     }
+}
+
+#[test]
+fn inspect_gives_the_capacity_and_the_cause() {
+    let inspection = inspect(&with_positions(total), &Options::default()).unwrap();
+    assert!(inspection.compiled.is_ok());
+    let bounded =
+        Vec::from_iter(inspection.tensors.iter().filter_map(|tensor| Some((&tensor.name, tensor.bound.as_ref()?))));
+    let [(name, bound)] = bounded[..] else { panic!("{bounded:?}") };
+    assert_eq!((&name[..], bound.axis, bound.capacity), ("found", 0, 5));
+    assert_eq!(bound.cause, "what WHERE (operator 0) finds");
 }

@@ -39,6 +39,20 @@ pub struct Tensor {
     pub quantization: Option<(f32, i32)>,
     /// What leaves its size open. It is empty for a tensor of fixed size.
     pub causes: Vec<usize>,
+    /// Present if its size depends on data. `shape` is then its capacity.
+    pub bound: Option<Bound>,
+}
+
+/// The axis of a tensor whose length depends on data.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Bound {
+    /// Which axis it is.
+    pub axis: usize,
+    /// The length that it has room for.
+    pub capacity: usize,
+    /// What its length depends on, in printable words.
+    pub cause: String,
 }
 
 /// An operator of the file.
@@ -156,6 +170,11 @@ pub fn tensors(model: &Model, survey: &Survey, numbering: &Numbering) -> Vec<Ten
             declared,
             quantization: quantization.map(|q| (q.scales[0], q.zero_points[0])),
             causes: Vec::new(),
+            bound: survey.bounded.get(&place).map(|bounded| Bound {
+                axis: bounded.axis,
+                capacity: bounded.view.dims[bounded.axis],
+                cause: bounded.cause.to_string(),
+            }),
         }
     };
     numbering.tensors(model).map(tensor).collect()

@@ -9,7 +9,7 @@ mod state;
 mod steps;
 mod trace;
 
-pub use graph::{Fate, Operator, Signature, Tensor};
+pub use graph::{Bound, Fate, Operator, Signature, Tensor};
 pub use open::Cause;
 pub use steps::{Allocation, Step};
 pub use trace::compile_traced;

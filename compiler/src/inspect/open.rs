@@ -57,7 +57,8 @@ pub fn causes(model: &Model, survey: &Survey, numbering: &Numbering, tensors: &m
             let mut own = Vec::from_iter(inherited.into_iter().take(MOST_CAUSES));
             let passes_sizes = name == "SHAPE" || inputs().any(|input| tensors[input].causes.is_empty());
             let is_sized_by_data = survey.sized_by_data.contains(&place);
-            let is_open = |tensor: &Tensor| is_sized_by_data || tensor.declared.contains(&None);
+            let is_open =
+                |tensor: &Tensor| is_sized_by_data || (tensor.declared.contains(&None) && tensor.bound.is_none());
             if operator.outputs.iter().any(|output| is_open(&tensors[id(output)]))
                 && (own.is_empty() || is_sized_by_data)
             {

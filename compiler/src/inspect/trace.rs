@@ -48,9 +48,12 @@ fn survivors(inspection: &Inspection) -> Vec<(usize, usize)> {
         let is_fused = |reader: &&Operator| {
             !reader.steps.is_empty() && reader.steps.iter().all(|step| writer.steps.binary_search(step).is_ok())
         };
-        let is_plain =
-            !matches!(inspection.tensors[id].dtype.as_str(), "variant" | "resource" | "int4" | "uint4" | "int2");
-        is_plain && !matches!(writer.fate, Fate::Folded | Fate::View) && !readers[id].iter().all(is_fused)
+        let is_plain = !matches!(
+            inspection.tensors[id].dtype.as_str(),
+            "variant" | "resource" | "int4" | "uint4" | "int2" | "uint64" | "bfloat16"
+        );
+        let is_fixed = inspection.tensors[id].bound.is_none();
+        is_plain && is_fixed && !matches!(writer.fate, Fate::Folded | Fate::View) && !readers[id].iter().all(is_fused)
     };
     let results = inspection.operators.iter().flat_map(|writer| writer.outputs.iter().map(move |&id| (writer, id)));
     let kept = results.filter(|&(writer, id)| is_output(id) || survives(writer, id));

@@ -93,6 +93,7 @@ fn tensor(tensor: &Tensor) -> Value {
         "shape": tensor.shape,
         "quantization": tensor.quantization.map(|(scale, zero)| json!({ "scale": scale, "zero_point": zero })),
         "causes": tensor.causes,
+        "bound": tensor.bound.as_ref().map(|bound| json!({ "axis": bound.axis, "capacity": bound.capacity, "cause": bound.cause })),
     })
 }
 

@@ -5,7 +5,7 @@ use indicatif::{HumanBytes, HumanCount};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Result, Write};
-use tflite_aot_compiler::inspect::{Fate, Inspection, Operator, Tensor};
+use tflite_aot_compiler::inspect::{Bound, Fate, Inspection, Operator, Tensor};
 use tflite_aot_compiler::{Metadata, TensorMetadata, printable, shortened};
 
 /// The length of a list, unless all of it is asked for.
@@ -16,6 +16,7 @@ pub fn write(out: &mut impl Write, inspection: &Inspection, all: bool) -> Result
     about(out, &inspection.metadata)?;
     signatures(out, inspection)?;
     open_sizes(out, inspection, most)?;
+    bounded_sizes(out, inspection, most)?;
     if all {
         each_operator(out, inspection)?;
     }
@@ -144,6 +145,20 @@ fn dependent_tensors(inspection: &Inspection) -> Vec<Vec<String>> {
         tensor.causes.iter().for_each(|&cause| lines[cause].push(line.clone()));
     }
     lines
+}
+
+fn bounded_sizes(out: &mut impl Write, inspection: &Inspection, most: usize) -> Result<()> {
+    let line = |tensor: &Tensor| {
+        let Bound { axis, capacity, cause, .. } = tensor.bound.as_ref()?;
+        Some(format!("  {}\taxis {axis} holds up to {capacity}\tby {cause}\t{}", tensor.dtype, name(tensor)))
+    };
+    let lines = Vec::from_iter(inspection.tensors.iter().filter_map(line));
+    if lines.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "Bounded sizes")?;
+    list(out, &lines, most)?;
+    writeln!(out)
 }
 
 fn open_sizes(out: &mut impl Write, inspection: &Inspection, most: usize) -> Result<()> {

@@ -3,6 +3,7 @@
 use super::{Items, Lowering, Signature, signature};
 use crate::error::{Error, Result};
 use crate::ir::{Block, DType};
+use crate::ops::bounded::Bounded;
 use crate::ops::call::Item;
 use crate::ops::table;
 use crate::options::Options;
@@ -15,6 +16,8 @@ pub struct Survey<'a> {
     pub signatures: Vec<Signature<'a>>,
     /// The shapes of the inputs and of the results that were reached.
     pub shapes: HashMap<(usize, usize), Vec<usize>>,
+    /// The results whose size depends on data, but has a bound.
+    pub bounded: HashMap<(usize, usize), Bounded>,
     /// The results that are known at build time.
     pub constants: HashSet<(usize, usize)>,
     /// The operators that leave work for run time, with their multiply-accumulates.
@@ -38,6 +41,7 @@ pub fn survey<'a>(model: &'a Model, options: &Options) -> Result<Survey<'a>> {
             Item::Tensor(view) | Item::Rows { list: view, .. } => lowering.builder.is_constant(view),
             Item::Bounded(bounded) => {
                 survey.shapes.insert(place, bounded.view.dims.to_vec());
+                survey.bounded.insert(place, bounded.clone());
                 false
             }
             Item::Dequantized(..) | Item::Resource(_) | Item::EmptyList(_) => true,
