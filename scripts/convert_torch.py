@@ -67,6 +67,10 @@ def programs() -> dict[str, Program]:
         "normalize": f.normalize,
         "variance": lambda x: x.var(1),
         "erf": torch.erf,
+        "embedding": lambda x: f.embedding(picks(x), x),
+        "assign_row_add": lambda x: x.index_put((picks(x),), x[:3], accumulate=True),
+        "assign_element": lambda x: assigned(x, (2, 3), 5.0),
+        "masked_softmax": lambda x: x.masked_fill(x < x.mean(1, keepdim=True), -torch.inf).softmax(1),
     }
     on_image: dict[str, Callable[..., Any]] = {
         "max_pool": nn.MaxPool2d(3, 2, 1),

@@ -6,7 +6,6 @@ use crate::ir::Callee;
 use crate::ops::lowering::Lowering;
 use crate::ops::movement::gather::take;
 use crate::ops::prelude::*;
-use crate::ops::selection::largest;
 
 fn kernel(name: &'static str) -> Callee {
     Callee::Runtime { module: "sets", name, settings: Vec::new() }
@@ -59,9 +58,9 @@ pub fn unique(lowering: &mut Lowering, call: &Call) -> Result<Vec<Item>> {
     if let Some(bounded) = call.bounded(0) {
         x = bounded.filled(builder, &builder.read(&x.index(0, 0)))?;
     }
-    let order = largest(builder, &x, len)?;
-    let outputs = [(DType::I32, &[len][..]), (DType::I32, &[len]), (DType::I32, &[])];
-    let results = builder.call(kernel("unique"), &[x.clone(), order], &outputs)?;
+    let table = (DType::I32, &[(2 * len).next_power_of_two()][..]);
+    let outputs = [(DType::I32, &[len][..]), (DType::I32, &[len]), (DType::I32, &[]), table];
+    let results = builder.call(kernel("unique"), std::slice::from_ref(&x), &outputs)?;
     for (result, highest) in results.iter().zip([len - 1, len - 1, len]) {
         at_most(builder, result, highest);
     }
