@@ -8,11 +8,11 @@ pub mod streams;
 use super::prelude::*;
 use crate::ir::Callee;
 
-/// An input that must have one of `dtypes`, and a last axis that is not empty.
+/// An input that must have one of `dtypes`, an axis, and some elements.
 fn rows(call: &Call, input: usize, dtypes: &[DType]) -> Result<View> {
     let view = call.view(input)?;
     ensure!(dtypes.contains(&view.dtype), "input {input} must have type {}, not {}", dtypes[0], view.dtype);
-    ensure!(view.last_dim()? > 0, "input {input} is empty");
+    ensure!(view.rank() > 0 && view.len() > 0, "input {input} is a scalar or is empty");
     Ok(view)
 }
 
