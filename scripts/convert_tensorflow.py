@@ -118,7 +118,8 @@ def on_sequence() -> Functions:
         | {
             "MultiHeadAttention": lambda x: attention(x, x, use_causal_mask=True),
             "GroupQueryAttention": lambda x: grouped(x, x),
-            "halves_dense": in_halves(lambda **kind: layers.Dense(6, "gelu", **kind), layers.LayerNormalization),
+            "halves_dense": in_halves(lambda **kind: layers.Dense(6, "selu", **kind), layers.LayerNormalization),
+            "halves_gru": in_halves(lambda **kind: layers.GRU(5, **kind)),
         }
     )
 
@@ -153,6 +154,24 @@ def on_image() -> Functions:
             "standardization": image.per_image_standardization,
             "sobel_edges": image.sobel_edges,
             "rot90": image.rot90,
+            "adjust_hue": lambda x: image.adjust_hue(tf.sigmoid(x), 0.3),
+            "adjust_saturation": lambda x: image.adjust_saturation(tf.sigmoid(x), 1.7),
+            "rgb_to_yuv": image.rgb_to_yuv,
+            "resize_with_pad": lambda x: image.resize_with_pad(x, 10, 10),
+            "psnr": lambda x: image.psnr(x, tf.tanh(x), 1.0),
+            "ssim": lambda x: image.ssim(x, tf.tanh(x), 4.0, filter_size=3),
+            "total_variation": image.total_variation,
+            "erosion2d": lambda x: tf.nn.erosion2d(x, x[0, :2, :3], [1, 1, 1, 1], "SAME", "NHWC", [1, 1, 1, 1]),
+            "local_response": tf.nn.local_response_normalization,
+            "halves_decoder": in_halves(
+                lambda **kind: layers.SeparableConv2D(4, 3, activation="elu", **kind),
+                layers.LeakyReLU,
+                layers.UpSampling2D,
+                layers.ZeroPadding2D,
+                lambda **kind: layers.GroupNormalization(2, **kind),
+                lambda **kind: layers.Activation("softplus", **kind),
+                layers.GlobalMaxPooling2D,
+            ),
             "dilation2d": lambda x: tf.nn.dilation2d(x, x[0, :2, :3], [1, 1, 1, 1], "SAME", "NHWC", [1, 1, 1, 1]),
             "halves_mobile": in_halves(
                 lambda **kind: layers.DepthwiseConv2D(3, activation="relu6", **kind),
@@ -164,6 +183,51 @@ def on_image() -> Functions:
             ),
         }
     )
+
+
+def detections() -> Functions:
+    """Each row is a box and four scores."""
+    image = tf.image
+    softly = image.non_max_suppression_with_scores
+
+    def boxes(x: tf.Tensor) -> tf.Tensor:
+        corners = tf.sigmoid(x[:, :2])
+        return tf.concat([corners, corners + 0.5], 1)
+
+    def padded(rows: tf.Tensor) -> tf.Tensor:
+        return tf.pad(rows, [[0, 6 - tf.shape(rows)[0]], [0, 0]])
+
+    def suppressed(x: tf.Tensor) -> tf.Tensor:
+        # The converter drops the cut from `non_max_suppression`, so that its file gives another answer.
+        chosen, count = tf.raw_ops.NonMaxSuppressionV4(
+            boxes=boxes(x),
+            scores=x[:, 4],
+            max_output_size=4,
+            iou_threshold=0.3,
+            score_threshold=0.0,
+            pad_to_max_output_size=True,
+        )
+        return tf.gather(x, chosen[:count])
+
+    def best(x: tf.Tensor) -> tf.Tensor:
+        return tf.gather(x, tf.math.top_k(x[:, 4], tf.minimum(3, tf.shape(x)[0])).indices)
+
+    def either(rows: tf.Tensor) -> tf.Tensor:
+        return tf.concat([rows, tf.zeros([6 - tf.shape(rows)[0], 8])], 0)
+
+    return {
+        "nms": lambda x: padded(suppressed(x)),
+        "nms_after_mask": lambda x: padded(suppressed(x[x[:, 5] > -1])),
+        "nms_padded": lambda x: image.non_max_suppression_padded(boxes(x), x[:, 4], 4, 0.3, 0.0, True)[0],
+        "soft_nms": lambda x: tf.reduce_sum(softly(boxes(x), x[:, 4], 4, 1.0, 0.0, 0.5)[1]),
+        "masked_top_k": lambda x: padded(best(x[x[:, 5] > -1])),
+        "masked_sort": lambda x: padded(tf.sort(x[x[:, 5] > 0], 0)),
+        "masked_concat": lambda x: either(x[x[:, 5] > 0]),
+        "masked_columns": lambda x: tf.reduce_max(tf.boolean_mask(x, x[0] > 0, axis=1), 1),
+        "masked_variance": lambda x: tf.math.reduce_variance(x[x > 0]),
+        "masked_update": lambda x: tf.tensor_scatter_nd_update(x, tf.where(x > 1), tf.sqrt(x[x > 1])),
+        "masked_one_hot": lambda x: tf.reduce_sum(tf.one_hot(tf.argmax(x[x[:, 5] > 0], 1), 8), 0),
+    }
 
 
 def on_volume() -> Functions:
@@ -207,6 +271,7 @@ def on_sound() -> Functions:
 def programs() -> dict[str, Program]:
     keras.utils.set_random_seed(0)
     groups = {on_matrix: MATRIX, on_sequence: SEQUENCE, on_image: IMAGE, on_volume: VOLUME, on_sound: SOUND}
+    groups[detections] = MATRIX
     return {f"tf_{name}": (function, shape) for group, shape in groups.items() for name, function in group().items()}
 
 

@@ -28,7 +28,7 @@ def flex_math(x: tf.Tensor) -> Results:
     functions = [tf.math.erf, tf.atan, tf.sinh, tf.cosh, tf.nn.softplus, tf.nn.softsign, tf.math.reciprocal]
     ids = tf.argmax(x, 1, tf.int32)
     return [
-        *(function(x) for function in [*functions, tf.nn.softmax, tf.nn.leaky_relu]),
+        *(function(x) for function in [*functions, tf.nn.softmax, tf.nn.leaky_relu, tf.nn.selu]),
         tf.math.erf(x * 1e-4),
         tf.tan(tf.tanh(x)),
         tf.math.cumprod(x, 1, exclusive=True, reverse=True),
@@ -79,6 +79,8 @@ def flex_images(x: tf.Tensor) -> Results:
     return [
         tf.image.rgb_to_hsv(colours),
         tf.image.hsv_to_rgb(colours),
+        tf.image.adjust_hue(x, -0.3),
+        tf.image.adjust_saturation(colours, 1.7),
         tf.image.adjust_contrast(x, 1.5),
         raw.ResizeBicubic(images=x, size=[5, 11], half_pixel_centers=True),
         raw.ResizeBicubic(images=x, size=[13, 4], align_corners=True),

@@ -4,6 +4,7 @@ use super::audio::{channels, mfcc, spectrum, streams};
 use super::bounded::sets;
 use super::control::{self, list, variable};
 use super::elementwise::{activation, arithmetic, comparison, convert, unary};
+use super::flex::colour;
 use super::linear::{conv, dense, transposed};
 use super::lowering::Lowering;
 use super::movement::{blocks, gather, join, scatter, shape, slice, strided_slice};
@@ -224,7 +225,9 @@ rows! {
     custom {
         "AudioSpectrogram" => One(mfcc::spectrogram),
         "Convolution2DTransposeBias" => One(transposed::transpose_conv_with_bias),
-        "FlexAdjustContrastv2" => One(flex::colour::adjust_contrast),
+        "FlexAdjustContrastv2" => One(colour::adjust_contrast),
+        "FlexAdjustHue" => One(colour::adjust_hue),
+        "FlexAdjustSaturation" => One(colour::adjust_saturation),
         "FlexAngle" => One(complex::angle),
         "FlexAtan" => One(|builder, call| unary::float(builder, call, |x| x.with(Op::Atan2, 1))),
         "FlexAvgPool" => One(flex::sliding::average_pool),
@@ -253,7 +256,7 @@ rows! {
         "FlexFFT" => One(|builder, call| fft::fft(builder, call, 1, false)),
         "FlexFFT2D" => One(|builder, call| fft::fft(builder, call, 2, false)),
         "FlexFFT3D" => One(|builder, call| fft::fft(builder, call, 3, false)),
-        "FlexHSVToRGB" => One(flex::colour::hsv_to_rgb),
+        "FlexHSVToRGB" => One(|builder, call| colour::converted(builder, call, colour::to_rgb)),
         "FlexIFFT" => One(|builder, call| fft::fft(builder, call, 1, true)),
         "FlexIFFT2D" => One(|builder, call| fft::fft(builder, call, 2, true)),
         "FlexIFFT3D" => One(|builder, call| fft::fft(builder, call, 3, true)),
@@ -267,9 +270,10 @@ rows! {
         "FlexRFFT" => One(|builder, call| fft::rfft(builder, call, 1)),
         "FlexRFFT2D" => One(|builder, call| fft::rfft(builder, call, 2)),
         "FlexRFFT3D" => One(|builder, call| fft::rfft(builder, call, 3)),
-        "FlexRGBToHSV" => One(flex::colour::rgb_to_hsv),
+        "FlexRGBToHSV" => One(|builder, call| colour::converted(builder, call, colour::to_hsv)),
         "FlexReciprocal" => One(|builder, call| unary::float(builder, call, |x| Expr::float(1.0) / x)),
         "FlexResizeBicubic" => One(resize::bicubic),
+        "FlexSelu" => One(|builder, call| unary::float(builder, call, flex::math::selu)),
         "FlexSinh" => One(|builder, call| unary::float(builder, call, flex::math::sinh)),
         "FlexSoftplus" => One(|builder, call| unary::float(builder, call, flex::math::softplus)),
         "FlexSoftsign" => One(|builder, call| unary::float(builder, call, |x| x / (x.abs() + 1))),

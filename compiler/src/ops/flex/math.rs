@@ -34,6 +34,10 @@ pub fn softplus(x: &Expr) -> Expr {
     log_of_sum(x, &Expr::float(0.0))
 }
 
+pub fn selu(x: &Expr) -> Expr {
+    x.less(0).select(&(x.then(Op::ExpMinusOne) * 1.673_263_2), x) * 1.050_701
+}
+
 pub fn bitwise_or(builder: &mut Builder, call: &Call) -> Result<View> {
     arithmetic::plain(builder, call, |x, y| x ^ y ^ (x & y))
 }
