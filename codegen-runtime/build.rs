@@ -30,7 +30,8 @@ fn main() {
     let has_helium = is_cortex_m && CORES.iter().chain(&["+mve"]).any(|name| flags.contains(name));
     set("lacks_helium", is_cortex_m && !has_helium);
     // Rust names Helium's registers only on a core with the whole floating-point unit.
-    let removes_floats = ["-fp", "-vfp"].iter().any(|feature| flags.contains(feature));
+    let mut features = flags.split('\x1f').filter_map(|flag| flag.split_once("target-feature="));
+    let removes_floats = features.any(|(_, list)| list.contains("-fp") || list.contains("-vfp"));
     set("helium", is_cortex_m && CORES.iter().any(|name| flags.contains(name)) && !removes_floats);
     if has_helium && !FLAGS.iter().all(|flag| flags.contains(flag.trim_start_matches("-C"))) {
         println!("cargo::error=LLVM miscompiles for Helium unless rustflags also has {FLAGS:?}");

@@ -109,3 +109,21 @@ fn add_products([whole, high]: &mut [i32; 2], stacks: [i32; 2], weights: [i32; 2
     *whole = Scalar.dot_singles(*whole, both, 1);
     *high = Scalar.dot_singles(*high, both >> 16, 1);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::tile_sums;
+
+    #[test]
+    fn extreme_products_stay_in_their_halves() {
+        const PASSES: usize = 301;
+        for (low, high) in [(-128, -128), (-128, 127), (127, -128), (127, 127), (-1, 0), (0, -1)] {
+            let weights = [[127, 127, -127, -127]; PASSES];
+            let sums = tile_sums::<1, 2>(PASSES, &[low + (high << 16); 2 * PASSES], weights.as_flattened());
+            for ([[whole, upper]], weight) in sums.into_iter().zip([127, -127]) {
+                let expected = [low, high].map(|activation| 2 * PASSES as i32 * activation * weight);
+                assert_eq!([whole.wrapping_sub(upper << 16), upper], expected);
+            }
+        }
+    }
+}
