@@ -5,7 +5,7 @@ use crate::ir::Program;
 use crate::kernels::{select, terms};
 use crate::machine::Machine;
 use crate::options::Options;
-use crate::passes::{dead_code, fuse, hoist, place, polish, tabulate, totals};
+use crate::passes::{dead_code, distribute, fuse, hoist, place, polish, tabulate, totals};
 use crate::schedule;
 
 pub struct Stage {
@@ -31,6 +31,10 @@ const STAGES: &[Stage] = &[
     needed("select for products", |program, machine, _| select::products(program, machine)),
     // Packing adds copies of run-time weights, and placing leaves the copies of a value that goes to two places.
     optional("fuse copies", |program, _, _| fuse::run(program, true)),
+    optional(
+        "distribute",
+        |program, machine, _| if machine.is_microcontroller() { Ok(()) } else { distribute::run(program) },
+    ),
     optional("dead code again", |program, _, _| dead_code::run(program)),
     optional("tabulate", |program, machine, _| tabulate::run(program, machine.sets[0].looks_up_bytes)),
     optional("lookups apart", |program, machine, _| select::lookups_apart(program, machine)),

@@ -3,7 +3,7 @@
 use super::low_bit::unpack;
 use super::tile::{Axis, Tiling, block_len, lanes_at, tile_start};
 use super::{Dot, by_lanes, by_squares};
-use crate::memory::{part, tail};
+use crate::memory::part;
 use crate::simd::Simd;
 use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 
@@ -191,15 +191,6 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                 let tap = [outer_tap, middle_tap, inner_tap];
                 let run = place(tap, activation_strides);
                 let run_weights = place(tap, tap_strides);
-                if const { S::LANES == 1 }
-                    && T::add_run(
-                        cast_slice_mut(&mut sums),
-                        cast_slice(tail(activations, run)),
-                        cast_slice(tail(weights, run_weights)),
-                    )
-                {
-                    continue;
-                }
                 macro_rules! accumulate {
                     ($group:expr, $chain:expr) => {
                         let activations = (activations, run + $group * A::GROUP);
@@ -252,9 +243,6 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                 }, 0 1 2);
             }
         }
-    }
-    if const { S::LANES == 1 } {
-        T::separate(cast_slice_mut(&mut sums));
     }
     if const { by_squares::applies::<S, T, A, W>() } {
         by_squares::separate::<S, T>(simd, cast_slice_mut(&mut sums));

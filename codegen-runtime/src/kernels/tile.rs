@@ -24,16 +24,6 @@ pub trait Tiling<S: Simd> {
     const ROWS: usize;
     const VECTORS: usize;
     const CHAINS: usize;
-
-    /// Adds one run of groups to the sums, if the tile has a loop of its own for that.
-    #[inline(always)]
-    fn add_run(_sums: &mut [i32], _activations: &[u8], _weights: &[u8]) -> bool {
-        false
-    }
-
-    /// Turns what `add_run` left into the sums.
-    #[inline(always)]
-    fn separate(_sums: &mut [i32]) {}
 }
 
 impl<S: Simd, const R: usize, const V: usize, const C: usize> Tiling<S> for Tile<R, V, C> {

@@ -37,6 +37,7 @@ const ROWS: usize = Widened::ROWS;
 const VECTORS: usize = Widened::VECTORS;
 
 /// As [`matmul`], which it leaves the work to where bytes can be multiplied. `A` is `u8` or `i8`.
+/// Activations are read in whole vectors, so they need room for a last, partial one.
 #[inline(always)]
 pub fn widened<S: Simd, T: Tiling<S>, A: Dot<i8> + Element<Vector<S> = S::I>>(
     simd: S,
@@ -99,20 +100,17 @@ fn widen_row<S: Simd, A: Element>(simd: S, shape: &Matmul, (activations, start):
     for tap in 0..outer.len * middle.len * inner.len {
         let indices = [tap / inner.len / middle.len, tap / inner.len % middle.len, tap % inner.len];
         let run_start = start + place(indices, [outer.stride, middle.stride, inner.stride]);
-        let run = part(activations, run_start, shape.groups * GROUP);
-        simd.vectors(
-            shape.groups,
-            #[inline(always)]
-            |group, lanes| {
-                let quads = simd.load_bytes(cast_slice(part(run, group * GROUP, lanes * GROUP)));
-                let unsigned = if A::IS_SIGNED_BYTE { simd.offset_binary(quads) } else { quads };
-                let even = simd.and(unsigned, simd.int(LOW_BYTES));
-                let odd = simd.and(simd.shift_right(unsigned, simd.int(8)), simd.int(LOW_BYTES));
-                let at = tap * shape.groups + group;
-                simd.store(planes, at, S::LANES, even);
-                simd.store(planes, odd_plane + at, S::LANES, odd);
-            },
-        );
+        let vectors = shape.groups.div_ceil(S::LANES);
+        let run = part(activations, run_start, vectors * S::LANES * GROUP);
+        for vector in 0..vectors {
+            let quads = simd.load_bytes(cast_slice(part(run, vector * S::LANES * GROUP, S::LANES * GROUP)));
+            let unsigned = if A::IS_SIGNED_BYTE { simd.offset_binary(quads) } else { quads };
+            let even = simd.and(unsigned, simd.int(LOW_BYTES));
+            let odd = simd.and(simd.shift_right(unsigned, simd.int(8)), simd.int(LOW_BYTES));
+            let at = tap * shape.groups + vector * S::LANES;
+            simd.store(planes, at, S::LANES, even);
+            simd.store(planes, odd_plane + at, S::LANES, odd);
+        }
     }
 }
 

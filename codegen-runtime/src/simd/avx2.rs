@@ -156,6 +156,11 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             2 => [_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)],
             _ => [_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)],
         };
+        interleave_bytes(rows: [I; 4]) -> I = {
+            let first = _mm_unpacklo_epi8(_mm256_castsi256_si128(rows[0]), _mm256_castsi256_si128(rows[1]));
+            let second = _mm_unpacklo_epi8(_mm256_castsi256_si128(rows[2]), _mm256_castsi256_si128(rows[3]));
+            _mm256_set_m128i(_mm_unpackhi_epi16(first, second), _mm_unpacklo_epi16(first, second))
+        };
         alternate_i8(quads: I, parity: usize) -> I =
             _mm256_srai_epi16::<8>(if parity == 0 { _mm256_slli_epi16::<8>(quads) } else { quads });
         lookup_bytes(table: &[u8; 256], indices: I) -> I = {

@@ -79,6 +79,8 @@ impl Simd for Sse2 {
             2 => [_mm_unpacklo_epi16(a, b), _mm_unpackhi_epi16(a, b)],
             _ => [_mm_unpacklo_epi32(a, b), _mm_unpackhi_epi32(a, b)],
         };
+        interleave_bytes(rows: [I; 4]) -> I =
+            _mm_unpacklo_epi16(_mm_unpacklo_epi8(rows[0], rows[1]), _mm_unpacklo_epi8(rows[2], rows[3]));
         alternate_i8(quads: I, parity: usize) -> I =
             _mm_srai_epi16::<8>(if parity == 0 { _mm_slli_epi16::<8>(quads) } else { quads });
         max_u8(a: I, b: I) -> I = _mm_max_epu8(a, b);

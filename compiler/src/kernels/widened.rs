@@ -39,7 +39,10 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
     let offer = |product: Matmul| {
         Offer::new(job, Widened(product), move |builder, compute, kernel| {
             let scratch = builder.buffer(DType::I32, &[runtime::Widened::scratch_len(passes(&Shape::of(&compute)))])?;
-            let needs = Needs { scratch: Some(scratch), ..kernel.0.needs(builder, &compute)? };
+            let run = Shape::of(&compute).window().map_or(0, |window| window.run);
+            let lanes = machine.sets.iter().find(|set| widens(set)).map_or(1, |set| set.lanes);
+            let activation_overread = run.next_multiple_of(GROUP * lanes) - run;
+            let needs = Needs { scratch: Some(scratch), activation_overread, ..kernel.0.needs(builder, &compute)? };
             needs.install(builder, compute, kernel, &machine)
         })
     };

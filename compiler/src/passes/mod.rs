@@ -2,6 +2,7 @@
 
 pub mod alias;
 pub mod dead_code;
+pub mod distribute;
 pub mod fuse;
 mod gates;
 pub mod graph;

@@ -120,6 +120,13 @@ snapshots! {
         let table = sketch.constant(DType::U8, &[256]);
         vec![sketch.map(&x, |x| (x * 3).saturate(DType::U8).lookup(&table, DType::U8.range()))]
     };
+    a_formula_joins_both_halves_of_a_rotation: "distribute", X86, |sketch| {
+        let x = sketch.input(F32, &[2, 8]);
+        let negated = sketch.map(&x.slice(1, 4, 4), |half| half * -1.0);
+        let turned = sketch.builder.concatenate(&[negated, x.slice(1, 0, 4)], 1).unwrap();
+        let x = sketch.builder.read(&x);
+        vec![sketch.map(&turned, |turned| turned * 0.6 + &x * 0.8)]
+    };
     a_shared_result_is_written_where_it_is_joined: "place", X86, |sketch| {
         let x = sketch.input(F32, &[4]);
         let shared = sketch.map(&x, |x| x.then(Op::Exp));
