@@ -20,7 +20,12 @@ impl Neon<true> {
             // SAFETY: `getauxval` has no requirements.
             (unsafe { libc::getauxval(libc::AT_HWCAP) } & HWCAP_ASIMDDP != 0).then_some(Self(()))
         }
-        #[cfg(not(any(target_os = "linux", target_os = "android")))]
+        #[cfg(any(target_vendor = "apple", windows))]
+        {
+            extern crate std;
+            std::arch::is_aarch64_feature_detected!("dotprod").then_some(Self(()))
+        }
+        #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple", windows)))]
         cfg!(target_feature = "dotprod").then_some(Self(()))
     }
 
