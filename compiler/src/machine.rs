@@ -32,6 +32,13 @@ pub struct InstructionSet {
     pub looks_up_bytes: bool,
 }
 
+impl InstructionSet {
+    /// Whether its vectors multiply bytes as pairs of 16 bits.
+    pub fn widens_bytes(&self) -> bool {
+        self.lanes > 1 && self.quad_product.unpacking > 0.0
+    }
+}
+
 /// What one multiply-accumulate of a vector takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Instructions {

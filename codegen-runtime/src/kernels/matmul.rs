@@ -156,7 +156,7 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
 }
 
 #[inline(always)]
-fn prefetch_run<S: Simd, W>(simd: S, weights: &[W], start: usize, len: usize) {
+pub(super) fn prefetch_run<S: Simd, W>(simd: S, weights: &[W], start: usize, len: usize) {
     let line_len = CACHE_LINE_BYTES / size_of::<W>();
     for line in 0..len.div_ceil(line_len) {
         simd.prefetch(weights, start + line * line_len);

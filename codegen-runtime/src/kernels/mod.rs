@@ -52,4 +52,4 @@ pub use tile::{Axis, ForLanes, Tile, Tiling};
 pub use top_k::top_k;
 pub use transpose::{Transpose, transpose};
 pub use widened::{Widened, widened};
-pub use winograd::{Winograd, winograd};
+pub use winograd::{IntegerWinograd, Winograd, integer_winograd, winograd};

@@ -94,7 +94,6 @@ pub fn widened<S: Simd, T: Tiling<S>, A: Dot<i8> + Element<Vector<S> = S::I>>(
 /// Writes the even terms of each group to the first half of `planes`, and the odd ones to the second.
 #[inline(always)]
 fn widen_row<S: Simd, A: Element>(simd: S, shape: &Matmul, (activations, start): (&[A], usize), planes: &mut [i32]) {
-    const LOW_BYTES: i32 = 0x00ff_00ff;
     let [outer, middle, inner] = shape.taps;
     let odd_plane = planes.len() / 2;
     for tap in 0..outer.len * middle.len * inner.len {
@@ -104,14 +103,19 @@ fn widen_row<S: Simd, A: Element>(simd: S, shape: &Matmul, (activations, start):
         let run = part(activations, run_start, vectors * S::LANES * GROUP);
         for vector in 0..vectors {
             let quads = simd.load_bytes(cast_slice(part(run, vector * S::LANES * GROUP, S::LANES * GROUP)));
-            let unsigned = if A::IS_SIGNED_BYTE { simd.offset_binary(quads) } else { quads };
-            let even = simd.and(unsigned, simd.int(LOW_BYTES));
-            let odd = simd.and(simd.shift_right(unsigned, simd.int(8)), simd.int(LOW_BYTES));
             let at = tap * shape.groups + vector * S::LANES;
-            simd.store(planes, at, S::LANES, even);
-            simd.store(planes, odd_plane + at, S::LANES, odd);
+            simd.store(planes, at, S::LANES, unsigned_pairs::<S, A>(simd, quads, 0));
+            simd.store(planes, odd_plane + at, S::LANES, unsigned_pairs::<S, A>(simd, quads, 1));
         }
     }
+}
+
+/// The even (`parity` 0) or the odd bytes of each lane, counted from 0 to 255.
+#[inline(always)]
+pub(super) fn unsigned_pairs<S: Simd, A: Element>(simd: S, quads: S::I, parity: usize) -> S::I {
+    const LOW_BYTES: i32 = 0x00ff_00ff;
+    let unsigned = if A::IS_SIGNED_BYTE { simd.offset_binary(quads) } else { quads };
+    simd.and(simd.shift_right(unsigned, simd.int(8 * parity as i32)), simd.int(LOW_BYTES))
 }
 
 #[inline(always)]

@@ -2,12 +2,12 @@ use super::{out_of_bounds, part};
 use crate::element::Element;
 use crate::simd::Simd;
 use core::marker::PhantomData;
-use core::slice::{from_raw_parts, from_raw_parts_mut};
+use core::ops::Deref;
 
 /// The index of the last row, and of the last column.
 const LAST: usize = 5;
 
-/// Six by six vectors whose strides are known only at run time. One check covers them all.
+/// Six by six vectors, each full of elements, whose strides are known only at run time. One check covers them all.
 pub(crate) struct Grid<S, Slice> {
     values: Slice,
     at: usize,
@@ -16,11 +16,13 @@ pub(crate) struct Grid<S, Slice> {
     simd: PhantomData<S>,
 }
 
-impl<S: Simd, Slice: AsRef<[f32]>> Grid<S, Slice> {
+impl<S: Simd, T: Element, Slice: Deref<Target = [T]>> Grid<S, Slice> {
+    const VECTOR_LEN: usize = size_of::<T::Vector<S>>() / size_of::<T>();
+
     #[inline(always)]
-    pub fn new(values: Slice, at: usize, [row_stride, column_stride]: [usize; 2]) -> Self {
+    pub fn new(_simd: S, values: Slice, at: usize, [row_stride, column_stride]: [usize; 2]) -> Self {
         let farthest_vector = row_stride.saturating_add(column_stride).saturating_mul(LAST);
-        part(values.as_ref(), at, farthest_vector.saturating_add(S::LANES));
+        part(&values, at, farthest_vector.saturating_add(Self::VECTOR_LEN));
         Self { values, at, row_stride, column_stride, simd: PhantomData }
     }
 
@@ -33,31 +35,31 @@ impl<S: Simd, Slice: AsRef<[f32]>> Grid<S, Slice> {
     }
 }
 
-impl<S: Simd> Grid<S, &[f32]> {
+impl<S: Simd, T: Element> Grid<S, &[T]> {
     #[inline(always)]
-    fn load(&self, simd: S, row: usize, column: usize) -> S::F {
-        // SAFETY: `new` checked the farthest vector.
-        f32::load(simd, unsafe { from_raw_parts(self.values.as_ptr().add(self.position(row, column)), S::LANES) })
+    fn load(&self, row: usize, column: usize) -> T::Vector<S> {
+        // SAFETY: `new` checked the farthest vector, and any bytes are a vector.
+        unsafe { self.values.as_ptr().add(self.position(row, column)).cast::<T::Vector<S>>().read_unaligned() }
     }
 
     #[inline(always)]
-    pub fn row(&self, simd: S, row: usize) -> [S::F; 6] {
+    pub fn row(&self, row: usize) -> [T::Vector<S>; 6] {
         [
-            self.load(simd, row, 0),
-            self.load(simd, row, 1),
-            self.load(simd, row, 2),
-            self.load(simd, row, 3),
-            self.load(simd, row, 4),
-            self.load(simd, row, 5),
+            self.load(row, 0),
+            self.load(row, 1),
+            self.load(row, 2),
+            self.load(row, 3),
+            self.load(row, 4),
+            self.load(row, 5),
         ]
     }
 }
 
-impl<S: Simd> Grid<S, &mut [f32]> {
+impl<S: Simd, T: Element> Grid<S, &mut [T]> {
     #[inline(always)]
-    pub fn store(&mut self, simd: S, row: usize, column: usize, vector: S::F) {
+    pub fn store(&mut self, row: usize, column: usize, vector: T::Vector<S>) {
         let at = self.position(row, column);
-        // SAFETY: `new` checked the farthest vector.
-        f32::store(simd, vector, unsafe { from_raw_parts_mut(self.values.as_mut_ptr().add(at), S::LANES) });
+        // SAFETY: `new` checked the farthest vector, and any bytes are elements.
+        unsafe { self.values.as_mut_ptr().add(at).cast::<T::Vector<S>>().write_unaligned(vector) }
     }
 }

@@ -174,6 +174,9 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             }
             entries
         };
+        add_i16(a: I, b: I) -> I = _mm256_add_epi16(a, b);
+        sub_i16(a: I, b: I) -> I = _mm256_sub_epi16(a, b);
+        shift_left_i16(a: I, count: i32) -> I = _mm256_sll_epi16(a, _mm_cvtsi32_si128(count));
         max_u8(a: I, b: I) -> I = _mm256_max_epu8(a, b);
         multiply_pairs(a: I, b: I) -> I = _mm256_madd_epi16(a, b);
         dot_pairs(sum: I, a: I, b: I) -> I = if VNNI { vpdpwssd(sum, a, b) } else { add_pair_products(sum, a, b) };

@@ -186,6 +186,11 @@ impl Simd for Avx512 {
             2 => [_mm512_unpacklo_epi16(a, b), _mm512_unpackhi_epi16(a, b)],
             _ => [_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b)],
         };
+        alternate_i8(quads: I, parity: usize) -> I =
+            _mm512_srai_epi16::<8>(if parity == 0 { _mm512_slli_epi16::<8>(quads) } else { quads });
+        add_i16(a: I, b: I) -> I = _mm512_add_epi16(a, b);
+        sub_i16(a: I, b: I) -> I = _mm512_sub_epi16(a, b);
+        shift_left_i16(a: I, count: i32) -> I = _mm512_sll_epi16(a, _mm_cvtsi32_si128(count));
         max_u8(a: I, b: I) -> I = _mm512_max_epu8(a, b);
         multiply_pairs(a: I, b: I) -> I = _mm512_madd_epi16(a, b);
         dot_pairs(sum: I, a: I, b: I) -> I = vpdpwssd(sum, a, b);

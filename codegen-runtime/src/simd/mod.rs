@@ -270,6 +270,22 @@ pub trait Simd: Copy {
         })
     }
 
+    /// For each two `i16`.
+    #[inline(always)]
+    fn add_i16(self, a: Self::I, b: Self::I) -> Self::I {
+        self.each_i16(a, b, i16::wrapping_add)
+    }
+
+    #[inline(always)]
+    fn sub_i16(self, a: Self::I, b: Self::I) -> Self::I {
+        self.each_i16(a, b, i16::wrapping_sub)
+    }
+
+    #[inline(always)]
+    fn shift_left_i16(self, a: Self::I, count: i32) -> Self::I {
+        self.each_i16(a, a, |a, _| a << count)
+    }
+
     /// The larger of each two unsigned bytes.
     #[inline(always)]
     fn max_u8(self, mut a: Self::I, b: Self::I) -> Self::I {
@@ -432,6 +448,14 @@ pub trait Simd: Copy {
             lane += 1;
         }
         self.with_lanes(&a)
+    }
+
+    #[inline(always)]
+    fn each_i16(self, a: Self::I, b: Self::I, function: impl Fn(i16, i16) -> i16) -> Self::I {
+        self.each_i32(a, b, |a, b| {
+            let [a, b]: [[i16; 2]; 2] = cast([a, b]);
+            cast([function(a[0], b[0]), function(a[1], b[1])])
+        })
     }
 
     #[inline(always)]

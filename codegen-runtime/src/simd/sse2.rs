@@ -83,6 +83,9 @@ impl Simd for Sse2 {
             _mm_unpacklo_epi16(_mm_unpacklo_epi8(rows[0], rows[1]), _mm_unpacklo_epi8(rows[2], rows[3]));
         alternate_i8(quads: I, parity: usize) -> I =
             _mm_srai_epi16::<8>(if parity == 0 { _mm_slli_epi16::<8>(quads) } else { quads });
+        add_i16(a: I, b: I) -> I = _mm_add_epi16(a, b);
+        sub_i16(a: I, b: I) -> I = _mm_sub_epi16(a, b);
+        shift_left_i16(a: I, count: i32) -> I = _mm_sll_epi16(a, _mm_cvtsi32_si128(count));
         max_u8(a: I, b: I) -> I = _mm_max_epu8(a, b);
         multiply_pairs(a: I, b: I) -> I = _mm_madd_epi16(a, b);
         dot_quads(sum: I, a: I, b: I) -> I = {

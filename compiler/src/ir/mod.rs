@@ -20,6 +20,7 @@ mod op;
 mod program;
 mod verify;
 mod view;
+mod weights;
 
 pub use buffer::{Buffer, BufferId, Storage};
 pub use builder::Builder;
@@ -33,6 +34,7 @@ pub use node::{Block, Callee, Failure, Kind, Node, Note, Origin, Use, operator_n
 pub use op::Op;
 pub use program::{Function, Port, Program};
 pub use view::{View, broadcast_dims, coalesce, for_each_index};
+pub use weights::{WeightTotals, less_zeros};
 
 /// A short list. A large program has millions, which on the heap would make each pass wait for memory.
 pub type Few<T> = smallvec::SmallVec<[T; 4]>;

@@ -32,7 +32,7 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
     let shape = Shape::of(job.compute);
     let machine = *job.machine;
     let has_bytes = matches!(shape.dtypes(), (DType::I8 | DType::U8, DType::I8));
-    let applies = has_bytes && machine.has_unsigned_products && machine.sets.iter().any(widens);
+    let applies = has_bytes && machine.has_unsigned_products && machine.sets.iter().any(InstructionSet::widens_bytes);
     if !applies || shape.lines.len * shape.rows.len < TILE.rows || !job.builder.is_constant(&shape.product.weights) {
         return Vec::new();
     }
@@ -40,17 +40,13 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
         Offer::new(job, Widened(product), move |builder, compute, kernel| {
             let scratch = builder.buffer(DType::I32, &[runtime::Widened::scratch_len(passes(&Shape::of(&compute)))])?;
             let run = Shape::of(&compute).window().map_or(0, |window| window.run);
-            let lanes = machine.sets.iter().find(|set| widens(set)).map_or(1, |set| set.lanes);
+            let lanes = machine.sets.iter().find(|set| set.widens_bytes()).map_or(1, |set| set.lanes);
             let activation_overread = run.next_multiple_of(GROUP * lanes) - run;
             let needs = Needs { scratch: Some(scratch), activation_overread, ..kernel.0.needs(builder, &compute)? };
             needs.install(builder, compute, kernel, &machine)
         })
     };
     Matmul::for_job(job).into_iter().map(offer).collect()
-}
-
-fn widens(set: &InstructionSet) -> bool {
-    set.lanes > 1 && set.quad_product.unpacking > 0.0
 }
 
 fn passes(shape: &Shape) -> usize {
@@ -73,9 +69,9 @@ fn cycles_widening(shape: &Shape, set: &InstructionSet) -> f32 {
 impl Kernel for Widened {
     fn cycles(&self, compute: &Compute, machine: &Machine) -> f32 {
         let shape = Shape::of(compute);
-        machine.cycles(
-            |set| if widens(set) { cycles_widening(&shape, set) } else { self.0.cycles_on(&shape, machine, set) },
-        )
+        machine.cycles(|set| {
+            if set.widens_bytes() { cycles_widening(&shape, set) } else { self.0.cycles_on(&shape, machine, set) }
+        })
     }
 
     fn call(&self, compute: &Compute, scope: &mut Scope) -> TokenStream {

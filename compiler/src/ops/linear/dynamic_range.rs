@@ -2,7 +2,7 @@
 
 use super::products::Multiply;
 use super::sums::{Layer, Sums};
-use super::weights::Totals;
+use crate::ir::WeightTotals;
 use crate::ops::call::Item;
 use crate::ops::prelude::*;
 use crate::ops::quantized::{I32_RANGE, column};
@@ -77,8 +77,8 @@ impl Rounded {
 pub fn sums(builder: &mut Builder, input: &View, axes: &[usize], weights: &Tensor, multiply: Multiply) -> Result<Sums> {
     let rounded = Rounded::of(builder, input, axes, DType::U8)?;
     let scales = weights.channels(builder)?;
-    let totals = Totals::of(builder, weights, &vec![0; scales.len()])?.unwrap_or_default();
-    let totals = column(builder, &totals, Totals::sum)?;
+    let totals = WeightTotals::of(builder, weights, &vec![0; scales.len()])?.unwrap_or_default();
+    let totals = column(builder, &totals, WeightTotals::sum)?;
     let scales = builder.floats(scales.into_iter().map(|(scale, _)| scale))?;
     let sums = multiply(builder, &rounded.values, weights)?;
     let centred = builder.read(&sums) - rounded.zero * totals;

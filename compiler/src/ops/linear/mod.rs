@@ -11,4 +11,3 @@ mod products;
 mod sliding;
 pub mod sums;
 pub mod transposed;
-mod weights;

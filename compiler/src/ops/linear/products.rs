@@ -1,7 +1,7 @@
 //! Which types a product multiplies in, so that zero points cost nothing and no sum overflows.
 
 use super::sums::Sums;
-use super::weights::{Totals, less_zeros};
+use crate::ir::{WeightTotals, less_zeros};
 use crate::ops::prelude::*;
 use crate::ops::quantized::{self, I32_RANGE, column};
 
@@ -37,10 +37,10 @@ pub fn sums(
         input.dtype
     );
     let zeros = Vec::from_iter(weights.channels(builder)?.into_iter().map(|(_, zero)| i64::from(zero)));
-    let Some(totals) = Totals::of(builder, weights, &zeros)? else {
+    let Some(totals) = WeightTotals::of(builder, weights, &zeros)? else {
         return runtime_sums(builder, input, weights, &zeros, multiply);
     };
-    let narrowest = if totals.iter().all(Totals::fit_i8) { DType::I8 } else { DType::I16 };
+    let narrowest = if totals.iter().all(WeightTotals::fit_i8) { DType::I8 } else { DType::I16 };
     if narrowest == DType::I16 && input.dtype != DType::U8 {
         return runtime_sums(builder, input, weights, &zeros, multiply);
     }
@@ -64,7 +64,7 @@ pub fn sums(
         product(builder, &centred)?
     };
     let counted_zero = if could_overflow { zero - low } else { zero };
-    let channel = |totals: &Totals| (-counted_zero * totals.sum(), totals.bounds((low - zero, high - zero)));
+    let channel = |totals: &WeightTotals| (-counted_zero * totals.sum(), totals.bounds((low - zero, high - zero)));
     Ok(Sums { value, channels: totals.iter().map(channel).collect() })
 }
 
@@ -73,10 +73,10 @@ fn by_digits(
     builder: &mut Builder,
     input: &View,
     weights: &View,
-    totals: &[Totals],
+    totals: &[WeightTotals],
     multiply: Multiply,
 ) -> Result<Expr> {
-    let magnitude = totals.iter().map(Totals::magnitude).max().unwrap_or(1);
+    let magnitude = totals.iter().map(WeightTotals::magnitude).max().unwrap_or(1);
     let bits = (I32_RANGE.1 / magnitude + 1).ilog2().min(8) as usize;
     ensure!(bits > 0, "its sums are so long that they could overflow");
     let unsigned = builder.read(input) - input.dtype.range().0;

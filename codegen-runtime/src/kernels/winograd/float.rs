@@ -1,11 +1,12 @@
-//! 3x3 convolutions by Winograd's F(4x4, 3x3): 36 multiplications for 16 outputs, in place of 144.
+//! The method for floats.
 //!
-//! The method mixes all inputs of a tile, so each output gets a rounding error in proportion to the largest of them.
+//! It mixes all inputs of a tile, so each output gets a rounding error in proportion to the largest of them.
 //! A tile in which some window is far smaller than the rest, or which is not finite, is therefore computed directly.
 
-use super::matmul::{Matmul, Panels, matmul_beside};
-use super::tile::{Axis, Tiling, lanes_at, tile_start};
+use super::{column_of, corner, finish_tile, tile_count};
 use crate::element::Access;
+use crate::kernels::matmul::{Matmul, Panels, matmul_beside};
+use crate::kernels::tile::{Axis, Tiling, lanes_at};
 use crate::memory::{Grid, part, part_mut, tail};
 use crate::simd::{MAX_LANES, Simd};
 
@@ -60,14 +61,6 @@ impl Winograd {
         let panel_stride = self.channels * self.panel;
         Panels { columns: self.panel, panel_stride, tap_strides: [0; 3], group_stride: self.panel, packing: 1 }
     }
-
-    /// The first line and row of a tile. Tiles past the last repeat it.
-    #[inline(always)]
-    fn corner(self, tile: usize) -> (usize, usize) {
-        let across = self.rows.len.div_ceil(4);
-        let tile = tile.min(self.lines.len.div_ceil(4) * across - 1);
-        (tile_start(tile / across, 4, self.lines.len), tile_start(tile % across, 4, self.rows.len))
-    }
 }
 
 /// Calls `finish(Some(sum), line, row, column, lanes)` for each vector of the result, for some positions twice.
@@ -87,7 +80,7 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
     let output_plane = shape.plane(columns);
     let width = columns.next_multiple_of(MAX_LANES);
     let (inputs, outputs) = part_mut(scratch, 0, shape.scratch_len()).split_at_mut(36 * input_plane);
-    let tiles = shape.lines.len.div_ceil(4) * shape.rows.len.div_ceil(4);
+    let tiles = tile_count(shape.lines, shape.rows);
     let product = Matmul {
         lines: Axis::ONE,
         rows: Axis { len: batch, stride: channels.next_multiple_of(MAX_LANES) },
@@ -103,11 +96,11 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
     let pace = share.div_ceil(width.div_ceil(T::VECTORS * S::LANES) * batch.div_ceil(T::ROWS) * channels);
     for round in 0..tiles.div_ceil(batch) {
         let uneven_tiles = transform_inputs(simd, shape, round * batch, activations, inputs);
-        let (next_line, next_row) = shape.corner((round + 1) * batch);
+        let (next_line, next_row) = corner(shape.lines, shape.rows, (round + 1) * batch);
         for point in 0..36 {
             // The products touch no new memory, so the images are fetched beside them, a little at each point.
             for index in 0..if shape.prefetch_images { batch } else { 0 } {
-                let (line, row) = shape.corner(round * batch + index);
+                let (line, row) = corner(shape.lines, shape.rows, round * batch + index);
                 for vector in 0..if point % 2 == 0 && point < 32 { width / MAX_LANES } else { 0 } {
                     finish(None, line + point / 8, row + point / 2 % 4, vector * MAX_LANES, 0);
                 }
@@ -130,7 +123,7 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
             );
         }
         for index in 0..batch.min(tiles - round * batch) {
-            let (line, row) = shape.corner(round * batch + index);
+            let (line, row) = corner(shape.lines, shape.rows, round * batch + index);
             for vector in 0..columns.div_ceil(S::LANES) {
                 let column = vector * S::LANES;
                 let mut sums = [[simd.float(0.0); 4]; 4];
@@ -140,11 +133,12 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
                     let tile = tail(activations, line * shape.lines.stride + row * shape.rows.stride);
                     convolve_directly(simd, &shape, tile, weights, column, &mut sums);
                 }
-                for (y, sums) in sums.iter().enumerate() {
-                    for (x, &sum) in sums.iter().enumerate() {
-                        finish(Some(sum), line + y, row + x, column, lanes_at::<S>(column, columns));
-                    }
-                }
+                finish_tile(
+                    &sums,
+                    (line, row),
+                    #[inline(always)]
+                    |sum, line, row| finish(Some(sum), line, row, column, lanes_at::<S>(column, columns)),
+                );
             }
         }
     }
@@ -163,25 +157,25 @@ fn transform_inputs<S: Simd>(simd: S, shape: Winograd, first: usize, activations
             let strides = [shape.lines.stride, shape.rows.stride];
             let mut uneven_tiles = 0;
             for index in 0..shape.batch {
-                let (line, row) = shape.corner(first + index);
+                let (line, row) = corner(shape.lines, shape.rows, first + index);
                 let tile = tail(activations, line * shape.lines.stride + row * shape.rows.stride);
                 let mut squares = Squares::new(simd);
                 for vector in 0..shape.channels.div_ceil(S::LANES) {
                     let channel = vector * S::LANES;
-                    let from = Grid::new(tile, channel, strides);
-                    let mut to = Grid::new(&mut *inputs, index * width + channel, [6 * plane, plane]);
+                    let from = Grid::new(simd, tile, channel, strides);
+                    let mut to = Grid::new(simd, &mut *inputs, index * width + channel, [6 * plane, plane]);
                     let mut rows = [[simd.float(0.0); 6]; 6];
                     let mut own = Squares::new(simd);
                     unroll!(y < 6, {
-                        let pixels = from.row(simd, y);
+                        let pixels = from.row(y);
                         framed!(simd, own.add_row(simd, y, pixels));
                         rows[y] = framed!(simd, forward(simd, pixels));
                     }, 0 1 2 3 4 5);
                     framed!(simd, squares.add(simd, own, lanes_at::<S>(channel, shape.channels)));
                     unroll!(x < 6, {
-                        let column = [rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]];
+                        let column = column_of(&rows, x);
                         let column = framed!(simd, forward(simd, column));
-                        unroll!(y < 6, { to.store(simd, y, x, column[y]) }, 0 1 2 3 4 5);
+                        unroll!(y < 6, { to.store(y, x, column[y]) }, 0 1 2 3 4 5);
                     }, 0 1 2 3 4 5);
                 }
                 if !framed!(simd, squares.are_surely_even(simd)) && !is_even(simd, &shape, tile) {
@@ -319,11 +313,11 @@ fn transform_output<S: Simd>(simd: S, outputs: &[f32], plane: usize, sums: &mut 
     simd.enter(
         #[inline(always)]
         move || {
-            let from = Grid::new(outputs, 0, [6 * plane, plane]);
+            let from = Grid::new(simd, outputs, 0, [6 * plane, plane]);
             let mut rows = [[simd.float(0.0); 4]; 6];
-            unroll!(y < 6, { rows[y] = framed!(simd, backward(simd, from.row(simd, y))) }, 0 1 2 3 4 5);
+            unroll!(y < 6, { rows[y] = framed!(simd, backward(simd, from.row(y))) }, 0 1 2 3 4 5);
             unroll!(x < 4, {
-                let column = [rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]];
+                let column = column_of(&rows, x);
                 let column = framed!(simd, backward(simd, column));
                 unroll!(y < 4, { sums[y][x] = column[y] }, 0 1 2 3);
             }, 0 1 2 3);

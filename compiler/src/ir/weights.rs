@@ -1,18 +1,18 @@
 //! What constant 8-bit weights add up to, and the same weights without their zero points.
 
-use crate::ir::{coalesce, for_each_index, position};
-use crate::ops::prelude::*;
+use super::{Builder, DType, View, coalesce, for_each_index, position};
+use crate::error::Result;
 
 /// Of the weights of one output channel, less their zero point.
 #[derive(Clone, Copy, Default)]
-pub struct Totals {
+pub struct WeightTotals {
     pub positive: i64,
     pub negative: i64,
     lowest: i64,
     highest: i64,
 }
 
-impl Totals {
+impl WeightTotals {
     /// `None` unless `w` is a constant.
     pub fn of(builder: &mut Builder, w: &View, zeros: &[i64]) -> Result<Option<Vec<Self>>> {
         builder.once((w.clone(), zeros.to_vec()), |builder| Self::count(builder, w, zeros))

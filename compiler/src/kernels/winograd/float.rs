@@ -1,24 +1,21 @@
-//! Float 3x3 convolutions by Winograd's F(4x4, 3x3), with a quarter of the multiplications and five times the weights.
+//! The method for floats, which takes five times the weights.
 
-use super::common::call::{Call, images};
-use super::common::cost;
-use super::common::install::Needs;
-use super::common::layout::{Layout, Panels};
-use super::common::shape::{Axes, Shape, axis};
-use super::common::tile::{Problem, tile_type};
-use super::{Cuts, Job, Kernel, Offer, cheapest};
+use super::{POINTS, SIDE, TAPS, between_tiles, channels, slides_by_one, tiles};
 use crate::emit::{Scope, spelled};
 use crate::error::Result;
 use crate::ir::{Builder, Compute, DType, Kind, View};
+use crate::kernels::common::call::{Call, images};
+use crate::kernels::common::cost;
+use crate::kernels::common::install::Needs;
+use crate::kernels::common::layout::{Layout, Panels};
+use crate::kernels::common::shape::{Shape, axis};
+use crate::kernels::common::tile::{Problem, tile_type};
+use crate::kernels::{Cuts, Job, Kernel, Offer, cheapest};
 use crate::machine::{Caches, InstructionSet, Machine};
 use proc_macro2::TokenStream;
 use quote::quote;
 use tflite_aot_runtime::kernels::{self as runtime, Axis};
 
-/// The outputs along each side of a tile.
-const SIDE: usize = 4;
-pub const POINTS: usize = 36;
-const TAPS: usize = 9;
 const FLOAT_BYTES: usize = size_of::<f32>();
 
 /// To transform one vector of a tile's inputs and test it, and to transform one of its outputs. Their loads and
@@ -88,22 +85,6 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
         growth_bytes: weights.len() / TAPS * POINTS * FLOAT_BYTES,
         ..offer
     }]
-}
-
-/// Whether the window is 3x3 over dense channels, and steps as the lines and rows do, of which a tile fits.
-fn slides_by_one(shape: &Shape) -> bool {
-    let window = shape.summed_activations();
-    let (&[3, 3, _], &[down, across, 1]) = (&window.dims[..], &window.strides[..]) else { return false };
-    let steps_alike = [down, across] == [shape.lines.stride as isize, shape.rows.stride as isize];
-    steps_alike && !shape.is_depthwise() && shape.lines.len.min(shape.rows.len) >= SIDE
-}
-
-fn channels(shape: &Shape) -> usize {
-    shape.product.depth / TAPS
-}
-
-fn tiles(shape: &Shape) -> usize {
-    shape.lines.len.div_ceil(SIDE) * shape.rows.len.div_ceil(SIDE)
 }
 
 fn point_bytes(shape: &Shape) -> usize {
@@ -198,12 +179,7 @@ impl Kernel for Winograd {
     }
 
     fn cuts(&self, compute: &Compute, axis: usize) -> Cuts {
-        let axes = Axes::of(compute);
-        match axis {
-            _ if axis == axes.columns => Cuts::every(self.panels.columns),
-            _ if axis >= axes.lines => Cuts { every: SIDE, shortest: SIDE },
-            _ => Cuts::ANYWHERE,
-        }
+        between_tiles(compute, axis, self.panels.columns)
     }
 }
 
