@@ -20,6 +20,8 @@ pub struct Matmul {
     pub weights: Panels,
     /// How many rows, counted over all lines, are finished for one tile's columns before the next columns.
     pub block_rows: usize,
+    /// Whether the activations of each line follow those of the last, so that a tile can run on from one into the next.
+    pub joins_lines: bool,
     /// Whether to fetch the weights of the next columns beside the products of these.
     pub prefetch: bool,
 }
@@ -89,12 +91,18 @@ pub fn matmul<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
 #[inline(always)]
 pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     simd: S,
-    shape: Matmul,
+    mut shape: Matmul,
     activations: &[A],
     weights: &[W],
     mut finish: impl FnMut(A::Vector<S>, usize, usize, usize, usize),
     beside: impl Fn(usize),
 ) {
+    let line_len = shape.rows.len;
+    let is_joined = shape.joins_lines && !line_len.is_multiple_of(T::ROWS);
+    if is_joined {
+        shape.rows.len *= shape.lines.len;
+        shape.lines = Axis::ONE;
+    }
     let width = T::VECTORS * S::LANES;
     let padded_columns = shape.columns.next_multiple_of(shape.weights.columns);
     let tiles = shape.rows.len.div_ceil(T::ROWS);
@@ -132,19 +140,15 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                             },
                         );
                         for tile_row in 0..T::ROWS {
+                            let row = row + tile_row;
+                            let (line, row) = if is_joined { (row / line_len, row % line_len) } else { (line, row) };
                             for vector in 0..T::VECTORS {
                                 let column = column + vector * S::LANES;
                                 let sum = sums[tile_row * T::VECTORS + vector];
                                 let is_full = padded_columns == shape.columns;
                                 if is_full || shape.columns.is_multiple_of(width) || column < shape.columns {
                                     let lanes = if is_full { S::LANES } else { lanes_at::<S>(column, shape.columns) };
-                                    finish(
-                                        shape.weights.true_sum::<S, A, W>(simd, sum),
-                                        line,
-                                        row + tile_row,
-                                        column,
-                                        lanes,
-                                    );
+                                    finish(shape.weights.true_sum::<S, A, W>(simd, sum), line, row, column, lanes);
                                 }
                             }
                         }

@@ -15,15 +15,26 @@ pub struct Transpose {
 impl Transpose {
     /// The bytes along each side of a tile.
     pub const SIDE_BYTES: usize = 64;
+
+    /// Whether it weaves a few planes into dense pixels, as a picture's colours are.
+    #[inline(always)]
+    pub const fn weaves(self) -> bool {
+        self.rows.len <= MOST_WOVEN_ROWS && self.columns.stride == self.rows.len
+    }
 }
 
 const SIDE_BYTES: usize = Transpose::SIDE_BYTES;
 /// So many tiles follow each other along the source's rows, which lets the processor fetch those ahead.
 const RUN_TILES: usize = 16;
+const MOST_WOVEN_ROWS: usize = 4;
 
 /// `T` has one, two or four bytes.
 #[inline(always)]
-pub fn transpose<S: Simd, T: Pod>(simd: S, Transpose { rows, columns }: Transpose, from: &[T], to: &mut [T]) {
+pub fn transpose<S: Simd, T: Pod>(simd: S, shape: Transpose, from: &[T], to: &mut [T]) {
+    if shape.weaves() {
+        return weave(shape, from, to);
+    }
+    let Transpose { rows, columns } = shape;
     let size = size_of::<T>();
     // The elements of a block. So many rows are a band, and each square of a band is transposed in registers.
     let block = BLOCK_BYTES / size;
@@ -64,6 +75,20 @@ pub fn transpose<S: Simd, T: Pod>(simd: S, Transpose { rows, columns }: Transpos
                 }
             }
         }
+    }
+}
+
+/// A plain loop, for which LLVM knows each instruction set's shuffles.
+#[inline(always)]
+fn weave<T: Pod>(Transpose { rows, columns }: Transpose, from: &[T], to: &mut [T]) {
+    let from = part(from, 0, (rows.len - 1) * rows.stride + columns.len);
+    let to = part_mut(to, 0, columns.len * rows.len);
+    for column in 0..columns.len {
+        unroll!(row < MOST_WOVEN_ROWS, {
+            if row < rows.len {
+                part_mut(to, column * rows.len + row, 1)[0] = part(from, row * rows.stride + column, 1)[0];
+            }
+        }, 0 1 2 3);
     }
 }
 

@@ -58,12 +58,11 @@ pub fn widened<S: Simd, T: Tiling<S>, A: Dot<i8> + Element<Vector<S> = S::I>>(
     let mut sums = [simd.int(0); ROWS * VECTORS];
     for tile in 0..positions.div_ceil(ROWS) {
         let first_position = tile_start(tile, ROWS.min(positions), positions);
-        let line_and_row = |tile_row: usize| {
-            let position = (first_position + tile_row).min(positions - 1);
-            (position / shape.rows.len, position % shape.rows.len)
-        };
-        for tile_row in 0..ROWS {
-            let (line, row) = line_and_row(tile_row);
+        let mut places = [(0, 0); ROWS];
+        for (tile_row, place) in places.iter_mut().enumerate() {
+            let position = first_position + if positions < ROWS { tile_row.min(positions - 1) } else { tile_row };
+            let (line, row) = (position / shape.rows.len, position % shape.rows.len);
+            *place = (line, row);
             let start = line * shape.lines.stride + row * shape.rows.stride;
             let planes = part_mut(scratch, tile_row * 2 * Widened::plane(passes), 2 * Widened::plane(passes));
             framed!(simd, widen_row(simd, &shape, (activations, start), planes));
@@ -72,8 +71,7 @@ pub fn widened<S: Simd, T: Tiling<S>, A: Dot<i8> + Element<Vector<S> = S::I>>(
             let len = (passes - 1) * shape.weights.group_stride + width * GROUP / shape.weights.packing;
             let weights = part(weights, shape.weights.start(block * width, GROUP), len);
             framed!(simd, tile_sums(simd, passes, scratch, (weights, shape.weights), &mut sums));
-            for tile_row in 0..ROWS {
-                let (line, row) = line_and_row(tile_row);
+            for (tile_row, &(line, row)) in places.iter().enumerate() {
                 for vector in 0..VECTORS {
                     let column = block * width + vector * S::LANES;
                     if shape.columns.is_multiple_of(width) || column < shape.columns {

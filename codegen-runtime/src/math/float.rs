@@ -38,6 +38,12 @@ pub trait Float: Simd {
         self.copy_sign(self.floor(self.add(self.abs(x), self.float(0.5_f32.next_down()))), x)
     }
 
+    /// The same as an integer. NaN and values out of range give `i32::MIN`.
+    #[inline(always)]
+    fn round_to_int(self, x: Self::F) -> Self::I {
+        self.truncate(self.add(x, self.copy_sign(self.float(0.5_f32.next_down()), x)))
+    }
+
     #[inline(always)]
     fn round_ties_even(self, x: Self::F) -> Self::F {
         let magnitude = self.abs(x);

@@ -83,6 +83,7 @@ dot_products!(vpdpbusd, vpdpwssd);
 
 impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const LANES: usize = 8;
+    const FUSES_PRODUCTS: bool = true;
     const MULTIPLIES_BYTES: bool = VNNI;
     type F = F;
     type I = I;
@@ -163,16 +164,27 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
         };
         alternate_i8(quads: I, parity: usize) -> I =
             _mm256_srai_epi16::<8>(if parity == 0 { _mm256_slli_epi16::<8>(quads) } else { quads });
-        lookup_bytes(table: &[u8; 256], indices: I) -> I = {
-            // A shuffle looks into one row of 16 entries, and gives zero for a byte whose top bit is set.
-            let mut entries = _mm256_setzero_si256();
-            for (row, values) in table.as_chunks::<16>().0.iter().enumerate() {
-                let from_row = _mm256_sub_epi8(indices, _mm256_set1_epi8((16 * row) as i8));
-                let in_row = _mm256_adds_epu8(from_row, _mm256_set1_epi8(0x70));
-                let values = _mm256_broadcastsi128_si256(bytemuck::cast(*values));
-                entries = _mm256_or_si256(entries, _mm256_shuffle_epi8(values, in_row));
+        // Each row of 16 entries becomes its change from the row before, in each half of the table.
+        prepare_table(table: &[u8; 256]) -> [u8; 256] = {
+            let rows: [__m128i; 16] = bytemuck::cast(*table);
+            let mut changes = rows;
+            for row in (0..16).filter(|row| row % 8 > 0) {
+                changes[row] = _mm_xor_si128(rows[row], rows[row - 1]);
             }
-            entries
+            bytemuck::cast(changes)
+        };
+        lookup_bytes(table: &[u8; 256], indices: I) -> I = {
+            // A shuffle gives zero for a negative byte, so the changes are applied as far as a byte's own row.
+            let mut from_row = _mm256_and_si256(indices, _mm256_set1_epi8(0x7f));
+            let mut halves = [_mm256_setzero_si256(); 2];
+            for row in 0..8 {
+                for (half, entries) in halves.iter_mut().enumerate() {
+                    let changes = _mm256_broadcastsi128_si256(bytemuck::cast(table.as_chunks::<16>().0[8 * half + row]));
+                    *entries = _mm256_xor_si256(*entries, _mm256_shuffle_epi8(changes, from_row));
+                }
+                from_row = _mm256_sub_epi8(from_row, _mm256_set1_epi8(16));
+            }
+            _mm256_blendv_epi8(halves[0], halves[1], indices)
         };
         add_i16(a: I, b: I) -> I = _mm256_add_epi16(a, b);
         sub_i16(a: I, b: I) -> I = _mm256_sub_epi16(a, b);

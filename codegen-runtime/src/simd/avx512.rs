@@ -91,6 +91,7 @@ const COLUMNS: [u8; 64] = {
 
 impl Simd for Avx512 {
     const LANES: usize = 16;
+    const FUSES_PRODUCTS: bool = true;
     type F = F;
     type I = I;
 
@@ -143,6 +144,13 @@ impl Simd for Avx512 {
         min(a: F, b: F) -> F = _mm512_min_ps(a, b);
         max(a: F, b: F) -> F = _mm512_max_ps(a, b);
         sqrt(a: F) -> F = _mm512_sqrt_ps(a);
+        reciprocal_sqrt(a: F) -> F = {
+            // One step of Newton's method. For zero and infinity its error is NaN, and the estimate is exact.
+            let estimate = _mm512_rsqrt14_ps(a);
+            let error = _mm512_fnmadd_ps(_mm512_mul_ps(a, estimate), estimate, _mm512_set1_ps(1.0));
+            let half = _mm512_mul_ps(estimate, _mm512_set1_ps(0.5));
+            _mm512_mask3_fmadd_ps(half, error, estimate, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(error, error))
+        };
         floor(a: F) -> F = _mm512_roundscale_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(a);
         scale_by_power_of_two(a: F, n: F) -> F = _mm512_scalef_ps(a, n);
         less(a: F, b: F) -> I = _mm512_maskz_set1_epi32(_mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b), 1);

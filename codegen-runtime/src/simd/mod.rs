@@ -72,6 +72,8 @@ pub trait Simd: Copy {
     const MULTIPLIES_BY_LANE: bool = false;
     /// Whether it has [`Self::dot_squares`].
     const MULTIPLIES_SQUARES: bool = false;
+    /// Whether [`Self::mul_add`] is known to round once.
+    const FUSES_PRODUCTS: bool = false;
     /// `f32` lanes.
     type F: Pod;
     /// `i32` lanes.
@@ -190,6 +192,11 @@ pub trait Simd: Copy {
     #[inline(always)]
     fn floor(self, a: Self::F) -> Self::F {
         self.each_f32(a, a, |a, _| libm::floorf(a))
+    }
+
+    #[inline(always)]
+    fn reciprocal_sqrt(self, a: Self::F) -> Self::F {
+        self.div(self.float(1.0), self.sqrt(a))
     }
 
     /// `a * 2^n` for a whole `n` within ±254, overflowing and underflowing as a product does.
@@ -400,7 +407,13 @@ pub trait Simd: Copy {
         self.each_i32(index, index, |index, _| table[usize::from(index as u8)].into())
     }
 
-    /// The entry for each byte.
+    /// A table in the form that [`Self::lookup_bytes`] reads.
+    #[inline(always)]
+    fn prepare_table(self, table: &[u8; 256]) -> [u8; 256] {
+        *table
+    }
+
+    /// The entry for each byte, in a prepared table.
     #[inline(always)]
     fn lookup_bytes(self, table: &[u8; 256], mut indices: Self::I) -> Self::I {
         bytes_of_mut(&mut indices).iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);

@@ -56,6 +56,7 @@ ops! {
     Negate = negate(a: F32) -> F32;
     Abs = abs(a: F32) -> F32;
     Sqrt = sqrt(a: F32) -> F32;
+    ReciprocalSqrt = reciprocal_sqrt(a: F32) -> F32;
     Floor = floor(a: F32) -> F32;
     Round = round(a: F32) -> F32;
     RoundTiesEven = round_ties_even(a: F32) -> F32;
@@ -135,6 +136,7 @@ ops! {
     SelectF64 = select_f64(c: I32, a: F64, b: F64) -> F64;
 
     Truncate = truncate(a: F32) -> I32;
+    RoundToInt = round_to_int(a: F32) -> I32;
     ToFloat = to_float(a: I32) -> F32;
     DecodeF16 = decode_f16(a: I32) -> F32;
     EncodeF16 = encode_f16(a: F32) -> I32;

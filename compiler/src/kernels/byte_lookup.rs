@@ -94,11 +94,12 @@ impl Kernel for ByteLookup {
         let len = int(compute.dims[axis]);
         let row = quote! {
             simd.packed_vectors(#len, 1, #[inline(always)] |#index, count| {
-                let entries = simd.lookup_bytes(#table, simd.load_packed(#source, #source_at, count));
+                let entries = simd.lookup_bytes(&prepared, simd.load_packed(#source, #source_at, count));
                 simd.store_packed(#destination, #destination_at, count, #result);
             });
         };
-        scope.nest(&compute.dims, 0..axis, row)
+        let rows = scope.nest(&compute.dims, 0..axis, row);
+        quote!({ let prepared = simd.prepare_table(#table); #rows })
     }
 
     fn cuts(&self, compute: &Compute, axis: usize) -> Cuts {

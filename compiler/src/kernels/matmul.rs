@@ -54,6 +54,11 @@ fn can_read_in_place(shape: &Shape, machine: &Machine) -> bool {
     shape.group() == 1 && has_whole_vectors && weights.strides.iter().all(|&stride| stride >= 0)
 }
 
+/// Without vectors, finding the line of each row costs more than whole tiles save.
+fn joins_lines(shape: &Shape, machine: &Machine) -> bool {
+    shape.lines.len > 1 && shape.lines.stride == shape.rows.len * shape.rows.stride && machine.lanes() > 1
+}
+
 pub fn packing_cycles(shape: &Shape, machine: &Machine) -> f32 {
     let has_whole_vectors = shape.product.weights.strides[shape.axes.columns] == 1;
     let each = if has_whole_vectors { 1.0 / machine.lanes() as f32 } else { TRANSPOSING_CYCLES / shape.group() as f32 };
@@ -132,6 +137,7 @@ impl Matmul {
         let (window, weights) = self.operands(shape)?;
         Some(Problem {
             rows: shape.rows.len,
+            joined_lines: if joins_lines(shape, machine) { shape.lines.len } else { 1 },
             columns: shape.columns,
             panel_columns: weights.columns,
             is_one_panel: self.panels.is_none(),
@@ -151,7 +157,8 @@ impl Matmul {
 
     pub fn cycles_on(&self, shape: &Shape, machine: &Machine, set: &InstructionSet) -> f32 {
         let Some(problem) = self.problem(shape, machine) else { return f32::INFINITY };
-        (shape.batches * shape.lines.len) as f32 * problem.cycles(machine, set, self.tile(&problem, machine, set))
+        let repeats = shape.batches * shape.lines.len / problem.joined_lines;
+        repeats as f32 * problem.cycles(machine, set, self.tile(&problem, machine, set))
     }
 
     /// The runtime's description of the product, and the type of its tiles.
@@ -207,6 +214,7 @@ pub fn description(
         groups: window.run.div_ceil(group),
         weights,
         block_rows,
+        joins_lines: joins_lines(shape, machine),
         prefetch: are_distant && weights.panel_stride > 0 && all_rows > 1,
     }
 }

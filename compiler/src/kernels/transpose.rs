@@ -13,6 +13,8 @@ use tflite_aot_runtime::simd::BLOCK_BYTES;
 const VECTOR_INSTRUCTIONS: usize = 2;
 /// To move a block to its place.
 const BLOCK_INSTRUCTIONS: usize = 2;
+/// For a block of pixels that are woven from a few planes.
+const WEAVING_INSTRUCTIONS: usize = 6;
 /// To find a tile's operands and check their bounds.
 const TILE_INSTRUCTIONS: usize = 12;
 
@@ -33,9 +35,21 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
     Vec::from_iter(applies.then(|| Offer::plain(job, Transpose { rows, columns })))
 }
 
+impl Transpose {
+    fn description(self, compute: &Compute) -> runtime::Transpose {
+        let (from, to) = compute.as_copy().expect("it was offered for a copy");
+        let axis = |axis: usize, view: &View| Axis { len: compute.dims[axis], stride: view.strides[axis] as usize };
+        runtime::Transpose { rows: axis(self.rows, from), columns: axis(self.columns, to) }
+    }
+}
+
 impl Kernel for Transpose {
     fn cycles(&self, compute: &Compute, machine: &Machine) -> f32 {
         let size = compute.stores[0].to.view.dtype.size();
+        if self.description(compute).weaves() {
+            let blocks = (compute.len() * size).div_ceil(BLOCK_BYTES);
+            return machine.cycles(|set| (blocks * WEAVING_INSTRUCTIONS) as f32 / set.operations_per_cycle);
+        }
         let block = BLOCK_BYTES / size;
         let lens = [self.rows, self.columns].map(|axis| compute.dims[axis]);
         let [height, width] = lens.map(|len| len.min(runtime::Transpose::SIDE_BYTES / size));
@@ -49,8 +63,7 @@ impl Kernel for Transpose {
 
     fn call(&self, compute: &Compute, scope: &mut Scope) -> TokenStream {
         let (from, to) = compute.as_copy().expect("it was offered for a copy");
-        let axis = |axis: usize, view: &View| Axis { len: compute.dims[axis], stride: view.strides[axis] as usize };
-        let shape = spelled(&runtime::Transpose { rows: axis(self.rows, from), columns: axis(self.columns, to) });
+        let shape = spelled(&self.description(compute));
         scope.name_axes(compute.rank());
         scope.run_vectors_along(Some(self.rows));
         scope.indices[self.rows] = quote!(0);

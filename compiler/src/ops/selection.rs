@@ -45,7 +45,7 @@ pub fn non_max_suppression(builder: &mut Builder, call: &Call) -> Result<Vec<Vie
     let settings = builder.concatenate(&[max_overlap, min_score, sigma].map(|setting| setting.insert_axis(0, 1)), 0)?;
     ensure!([&boxes, &scores, &settings].iter().all(|view| view.dtype == DType::F32), "its operands must be f32");
     // The chosen positions, their scores, their number, and scratch space.
-    let outputs = [(DType::I32, &[most][..]), (DType::F32, &[most]), (DType::I32, &[]), (DType::F32, &[count])];
+    let outputs = [(DType::I32, &[most][..]), (DType::F32, &[most]), (DType::I32, &[]), (DType::F32, &[count, 2])];
     let mut results = builder.call(Callee::NonMaxSuppression, &[boxes, scores, settings], &outputs)?;
     results.truncate(3);
     builder.buffers[results[2].buffer.0].range = Some((0, most.min(count) as i64));

@@ -89,6 +89,7 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
         groups: channels,
         weights: shape.panels(),
         block_rows: batch,
+        joins_lines: false,
         prefetch: shape.prefetch_weights,
     };
     // The next batch reads six lines, and a sixth of one is fetched beside each point.

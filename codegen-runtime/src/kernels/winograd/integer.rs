@@ -81,6 +81,7 @@ impl IntegerWinograd {
                 packing: 1,
             },
             block_rows: self.batch,
+            joins_lines: false,
             prefetch: false,
         }
     }

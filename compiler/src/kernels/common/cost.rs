@@ -13,7 +13,7 @@ fn of_operation(op: Op) -> usize {
         Op::Pow => 100,
         Op::NormalCdf => 24,
         Op::Sin | Op::Cos | Op::ReciprocalOfOnePlus => 30,
-        Op::Sqrt | Op::Div | Op::FractionalPowerOfTwo => 10,
+        Op::Sqrt | Op::ReciprocalSqrt | Op::Div | Op::FractionalPowerOfTwo => 10,
         _ => 1,
     }
 }

@@ -19,8 +19,12 @@ const LOOP_INSTRUCTIONS: f32 = 3.0;
 const TILE_INSTRUCTIONS: f32 = 24.0;
 /// To clear a sum, and to pass it to the formula through memory.
 const SUM_INSTRUCTIONS: f32 = 3.0;
+/// To find the line of a row, in a tile that runs across lines.
+const PLACING_INSTRUCTIONS: f32 = 6.0;
 /// A load that the ports have room for is still not quite free.
 const LOAD_CYCLES: f32 = 1.0 / 16.0;
+/// A tile with only just enough sums to hide the latency of products never makes up for a late load.
+const LATENCY_MARGIN: f32 = 1.5;
 /// Weights arrive this many times slower unless a tile reads them as one whole panel.
 pub const SCATTERED_SLOWDOWN: f32 = 1.3;
 
@@ -57,6 +61,8 @@ pub fn product_instructions(set: &InstructionSet, group: usize) -> Instructions 
 #[derive(Clone, Copy)]
 pub struct Problem {
     pub rows: usize,
+    /// The lines of so many rows each, which a tile can run across.
+    pub joined_lines: usize,
     pub columns: usize,
     /// The columns of a panel, and whether the weights are all one, so that a tile can start anywhere.
     pub panel_columns: usize,
@@ -77,12 +83,16 @@ impl Problem {
         let mut tiles = Vec::new();
         for vectors in (1..=MOST_VECTORS).filter(|&vectors| self.suits_panels(vectors, set)) {
             for chains in CHAINS.into_iter().filter(|&count| chains.is_none_or(|chains| chains == count)) {
-                let all = (1..=self.rows.min(MOST_ROWS)).map(|rows| Tile { rows, vectors, chains });
+                let all = (1..=self.all_rows().min(MOST_ROWS)).map(|rows| Tile { rows, vectors, chains });
                 tiles.extend(all.take_while(|&tile| self.fits_registers(tile, set)));
             }
         }
         let smallest = Tile { rows: 1, vectors: 1, chains: chains.unwrap_or(1) };
         cheapest(tiles, |&tile| self.cycles(machine, set, tile)).unwrap_or(smallest)
+    }
+
+    fn all_rows(&self) -> usize {
+        self.rows * self.joined_lines
     }
 
     fn suits_panels(&self, vectors: usize, set: &InstructionSet) -> bool {
@@ -102,9 +112,12 @@ impl Problem {
     }
 
     pub fn cycles(&self, machine: &Machine, set: &InstructionSet, tile: Tile) -> f32 {
-        let tiles = self.rows.div_ceil(tile.rows) * self.columns.div_ceil(tile.vectors * set.lanes);
+        let tiles = self.all_rows().div_ceil(tile.rows) * self.columns.div_ceil(tile.vectors * set.lanes);
         let sums = (tile.rows * tile.vectors) as f32;
-        let around = TILE_INSTRUCTIONS + sums * (SUM_INSTRUCTIONS + self.finishing + (tile.chains - 1) as f32);
+        let crosses_lines = self.joined_lines > 1 && !self.rows.is_multiple_of(tile.rows);
+        let placing = if crosses_lines { tile.rows as f32 * PLACING_INSTRUCTIONS } else { 0.0 };
+        let around =
+            TILE_INSTRUCTIONS + placing + sums * (SUM_INSTRUCTIONS + self.finishing + (tile.chains - 1) as f32);
         tiles as f32 * (self.passes as f32 * self.pass_cycles(machine, set, tile) + around / set.operations_per_cycle)
     }
 
@@ -123,16 +136,17 @@ impl Problem {
             let weight_bytes = self.passes * self.columns * lane_bytes;
             // What a single row reads is not read again before other layers have pushed it out of the first level.
             let working_bytes =
-                if self.rows == 1 { caches.second_bytes } else { weight_bytes.min(caches.second_bytes) };
-            let is_scattered = self.rows == 1 && width != self.panel_columns;
+                if self.all_rows() == 1 { caches.second_bytes } else { weight_bytes.min(caches.second_bytes) };
+            let is_scattered = self.all_rows() == 1 && width != self.panel_columns;
             caches.cycles(width * lane_bytes, working_bytes) * if is_scattered { SCATTERED_SLOWDOWN } else { 1.0 }
         });
+        let margin = if self.all_rows() > 1 { LATENCY_MARGIN } else { 1.0 };
         let limits = [
             sums * product.multiplies / set.multiplies_per_cycle,
             operations / set.operations_per_cycle,
             loads / set.loads_per_cycle,
             (operations + loads + LOOP_INSTRUCTIONS / tile.chains as f32) / set.instructions_per_cycle,
-            set.product_latency / tile.chains as f32,
+            set.product_latency * margin / tile.chains as f32,
             streaming,
         ];
         limits.into_iter().fold(0.0, f32::max) + loads * LOAD_CYCLES

@@ -69,9 +69,9 @@ fn sensitive_terms(formula: &Formula, results: impl IntoIterator<Item = usize>) 
 
 /// Whether the operation has a step or a pole.
 fn is_steep(op: Op) -> bool {
-    let has_pole = matches!(op, Op::Sqrt | Op::Log | Op::Pow | Op::Atan2);
+    let has_pole = matches!(op, Op::Sqrt | Op::ReciprocalSqrt | Op::Log | Op::Pow | Op::Atan2);
     let compares = matches!(op, Op::Less | Op::LessEqual | Op::Equal);
-    let rounds = matches!(op, Op::Floor | Op::Round | Op::RoundTiesEven | Op::Truncate | Op::Rem);
+    let rounds = matches!(op, Op::Floor | Op::Round | Op::RoundToInt | Op::RoundTiesEven | Op::Truncate | Op::Rem);
     has_pole || compares || rounds
 }
 

@@ -102,6 +102,7 @@ impl Winograd {
     fn problem(&self, shape: &Shape, batch: usize) -> Problem {
         Problem {
             rows: batch,
+            joined_lines: 1,
             columns: shape.columns,
             panel_columns: self.panel_columns,
             is_one_panel: false,

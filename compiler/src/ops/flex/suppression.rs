@@ -14,7 +14,8 @@ fn survivors(builder: &mut Builder, boxes: &View, scores: &View, limits: &View, 
     builder.repeat(batch, |builder, image| {
         builder.repeat(classes, |builder, class| {
             let own = |view: &View| view.following(0, image).following(0, class);
-            let outputs = [(DType::I32, &[most][..]), (DType::F32, &[most]), (DType::I32, &[]), (DType::F32, &[count])];
+            let outputs =
+                [(DType::I32, &[most][..]), (DType::F32, &[most]), (DType::I32, &[]), (DType::F32, &[count, 2])];
             let found =
                 builder.call(Callee::NonMaxSuppression, &[own(boxes), own(scores), limits.clone()], &outputs)?;
             let is_found = builder.iota(most, 0, 1)?.less(builder.read(&found[2]));
