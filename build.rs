@@ -1,4 +1,4 @@
-//! Writes the target's name where `src/target.rs` includes it.
+//! Writes the target's name and its own folder where `src/target.rs` includes it.
 
 use std::env::var;
 use std::error::Error;
@@ -13,6 +13,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let (_, rest) = triple.split_once('-').unwrap_or_default();
         triple = format!("{architecture}-{rest}");
     }
-    std::fs::write(Path::new(&var("OUT_DIR")?).join("target.rs"), format!("for_target!($ {triple:?});"))?;
+    let folder = var("OUT_DIR")?;
+    std::fs::write(Path::new(&folder).join("target.rs"), format!("for_target!($ {triple:?} {folder:?});"))?;
     Ok(())
 }

@@ -1,8 +1,9 @@
 //! The arguments of `tflite_aot::include_model!`, which has the documentation.
 
 mod build;
+mod weights;
 
-use proc_macro2::{Literal, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use std::path::PathBuf;
 use syn::ext::IdentExt;
@@ -10,7 +11,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Ident, LitBool, LitInt, LitStr, Token, Visibility, bracketed, parenthesized};
 use tflite_aot_compiler::{Context, CustomOperator, Input, Interface, Options, State, Target, compile, read_model};
 
-/// Takes the path of the facade crate, the target's name, and then the user's arguments.
+/// Takes the path of the facade crate, the target's name, a folder for files, and then the user's arguments.
 #[proc_macro]
 pub fn include_model(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream {
     syn::parse2(tokens.into()).and_then(expand).unwrap_or_else(syn::Error::into_compile_error).into()
@@ -18,18 +19,19 @@ pub fn include_model(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream
 
 struct Arguments {
     facade: TokenTree,
+    scratch: PathBuf,
     visibility: Visibility,
     name: Ident,
     path: LitStr,
     options: Options,
 }
 
-fn expand(Arguments { facade, visibility, name, path, options }: Arguments) -> syn::Result<TokenStream> {
+fn expand(Arguments { facade, scratch, visibility, name, path, options }: Arguments) -> syn::Result<TokenStream> {
     let file = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(path.value());
     let compiled = read_model(&file).and_then(|bytes| compile(&bytes, &options));
     let compiled = compiled.map_err(|error| syn::Error::new(path.span(), error.explain(Interface::Macro)))?;
     build::warn_if_slow(&name.to_string(), &compiled);
-    let weights = Literal::byte_string(compiled.weights()).into_token_stream();
+    let weights = weights::expression(compiled.weights(), &scratch, (&file, format!("{options:?}")));
     let items = compiled.tokens(&Context {
         name,
         visibility: visibility.into_token_stream(),
@@ -37,8 +39,8 @@ fn expand(Arguments { facade, visibility, name, path, options }: Arguments) -> s
         weights,
     });
     let file = file.to_string_lossy();
-    // The unused constant makes Cargo rebuild when the file changes.
-    Ok(quote!(const _: &[u8] = ::core::include_bytes!(#file); #items))
+    // This makes Cargo rebuild when the file changes. The bytes of a constant would be stored in every incremental build.
+    Ok(quote!(const _: () = { #[allow(dead_code)] fn track() { let _ = ::core::include_bytes!(#file); } }; #items))
 }
 
 fn list<T>(input: ParseStream, item: fn(ParseStream) -> syn::Result<T>) -> syn::Result<Vec<T>> {
@@ -133,6 +135,7 @@ fn option(input: ParseStream, triple: &str, options: &mut Options) -> syn::Resul
 impl Parse for Arguments {
     fn parse(input: ParseStream) -> syn::Result<Self> {
         let (facade, triple) = (input.parse()?, input.parse::<LitStr>()?.value());
+        let scratch = input.parse::<LitStr>()?.value().into();
         let (visibility, name, _) = (input.parse()?, input.parse()?, input.parse::<Token![,]>()?);
         let (path, mut options) = (input.parse()?, Options::default());
         options.target = Target::new(&triple, None);
@@ -142,6 +145,6 @@ impl Parse for Arguments {
                 option(input, &triple, &mut options)?;
             }
         }
-        Ok(Self { facade, visibility, name, path, options })
+        Ok(Self { facade, scratch, visibility, name, path, options })
     }
 }

@@ -50,29 +50,35 @@ fn copy(data: &[u8], from: &View, output: &mut [u8], to: &View) -> Option<()> {
         run_bytes *= from.last_dim().ok()?;
         [from, to] = [from, to].map(|view| view.index(view.rank() - 1, 0));
     }
-    let [from, to] = [from, to].map(|view| view.insert_axis(0, 1));
-    let innermost = from.rank() - 1;
-    let source_stride = from.strides[innermost] * size;
-    let target_stride = to.strides[innermost] * size;
-    for_each_index(&from.dims[..innermost], |index| {
-        let mut source = position(&from, index) * size;
-        let mut target = position(&to, index) * size;
-        let mut left = from.dims[innermost];
-        while left > 0 {
-            let s = source as usize;
-            let t = target as usize;
-            match run_bytes {
-                1 => output[t] = data[s],
-                2 => (output[t], output[t + 1]) = (data[s], data[s + 1]),
-                4 => {
-                    (output[t], output[t + 1], output[t + 2], output[t + 3]) =
-                        (data[s], data[s + 1], data[s + 2], data[s + 3])
+    // The last two axes are plain loops.
+    let [from, to] = [from, to].map(|view| view.insert_axis(0, 1).insert_axis(0, 1));
+    let row_axis = from.rank() - 2;
+    let [source_row_stride, source_stride] = [row_axis, row_axis + 1].map(|axis| from.strides[axis] * size);
+    let [target_row_stride, target_stride] = [row_axis, row_axis + 1].map(|axis| to.strides[axis] * size);
+    let row_len = from.dims[row_axis + 1];
+    for_each_index(&from.dims[..row_axis], |index| {
+        let first_source = position(&from, index) * size;
+        let first_target = position(&to, index) * size;
+        for row in 0..from.dims[row_axis] as isize {
+            let mut source = first_source + row * source_row_stride;
+            let mut target = first_target + row * target_row_stride;
+            let mut left = row_len;
+            while left > 0 {
+                let s = source as usize;
+                let t = target as usize;
+                match run_bytes {
+                    1 => output[t] = data[s],
+                    2 => (output[t], output[t + 1]) = (data[s], data[s + 1]),
+                    4 => {
+                        (output[t], output[t + 1], output[t + 2], output[t + 3]) =
+                            (data[s], data[s + 1], data[s + 2], data[s + 3])
+                    }
+                    _ => output[t..t + run_bytes].copy_from_slice(&data[s..s + run_bytes]),
                 }
-                _ => output[t..t + run_bytes].copy_from_slice(&data[s..s + run_bytes]),
+                source += source_stride;
+                target += target_stride;
+                left -= 1;
             }
-            source += source_stride;
-            target += target_stride;
-            left -= 1;
         }
         Some(())
     })
