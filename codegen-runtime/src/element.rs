@@ -1,8 +1,9 @@
 //! How each element type moves between memory and the 32-bit lanes of a vector.
 
-use crate::memory::{part, part_mut};
+use crate::counting::counted;
+use crate::memory::{bytes, part, part_mut};
 use crate::simd::{MAX_LANES, Simd};
-use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast};
 
 /// The bits of an IEEE 754 half-precision number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,6 +15,7 @@ pub trait Element: Pod {
     /// `S::F` or `S::I`.
     type Vector<S: Simd>: Pod;
     const IS_SIGNED_BYTE: bool;
+    const ZERO: Self;
 
     fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
     /// Fills the first lanes from `values`.
@@ -23,9 +25,10 @@ pub trait Element: Pod {
 }
 
 macro_rules! elements {
-    ($($type:ty: $vector:ident, |$simd:ident, $x:ident| $splat:expr, $load:expr, $store:expr;)*) => {$(
+    ($($type:ty: $vector:ident, $zero:expr, |$simd:ident, $x:ident| $splat:expr, $load:expr, $store:expr;)*) => {$(
         impl Element for $type {
             type Vector<S: Simd> = S::$vector;
+            const ZERO: Self = $zero;
             const IS_SIGNED_BYTE: bool = matches!(stringify!($type).as_bytes(), b"i8");
 
             #[inline(always)]
@@ -36,26 +39,26 @@ macro_rules! elements {
 
             #[inline(always)]
             fn load<S: Simd>($simd: S, values: &[Self]) -> S::$vector {
-                let $x = $simd.load_bytes(cast_slice(values));
+                let $x = $simd.load_bytes(bytes::of(values));
                 $load
             }
 
             #[inline(always)]
             fn store<S: Simd>($simd: S, $x: S::$vector, values: &mut [Self]) {
-                $simd.store_bytes($store, cast_slice_mut(values));
+                $simd.store_bytes($store, bytes::of_mut(values));
             }
         }
     )*};
 }
 
 elements! {
-    f32: F, |simd, x| simd.float(x), simd.with_bits(x), simd.bits(x);
-    i32: I, |simd, x| simd.int(x), x, x;
-    i16: I, |simd, x| simd.int(x.into()), simd.widen_i16(x), simd.narrow_i16(x);
-    u16: I, |simd, x| simd.int(x.into()), simd.widen_u16(x), simd.narrow_u16(x);
-    F16: I, |simd, x| simd.int(x.0.into()), simd.widen_u16(x), simd.narrow_u16(x);
-    i8: I, |simd, x| simd.int(x.into()), simd.widen_i8(x), simd.narrow_i8(x);
-    u8: I, |simd, x| simd.int(x.into()), simd.widen_u8(x), simd.narrow_u8(x);
+    f32: F, 0.0, |simd, x| simd.float(x), simd.with_bits(x), simd.bits(x);
+    i32: I, 0, |simd, x| simd.int(x), x, x;
+    i16: I, 0, |simd, x| simd.int(i32::from(x)), simd.widen_i16(x), simd.narrow_i16(x);
+    u16: I, 0, |simd, x| simd.int(i32::from(x)), simd.widen_u16(x), simd.narrow_u16(x);
+    F16: I, F16(0), |simd, x| simd.int(i32::from(x.0)), simd.widen_u16(x), simd.narrow_u16(x);
+    i8: I, 0, |simd, x| simd.int(i32::from(x)), simd.widen_i8(x), simd.narrow_i8(x);
+    u8: I, 0, |simd, x| simd.int(i32::from(x)), simd.widen_u8(x), simd.narrow_u8(x);
 }
 
 /// Shorter rows overlap with their neighbours well enough.
@@ -91,7 +94,7 @@ pub trait Access: Simd {
     /// Lane `i` comes from `values[at(i)]`.
     #[inline(always)]
     fn gather<T: Element>(self, values: &[T], lanes: usize, at: impl Fn(usize) -> usize) -> T::Vector<Self> {
-        let mut gathered = [T::zeroed(); MAX_LANES];
+        let mut gathered = [T::ZERO; MAX_LANES];
         for (lane, value) in part_mut(&mut gathered, 0, lanes).iter_mut().enumerate() {
             *value = self.get(values, at(lane));
         }
@@ -101,7 +104,7 @@ pub trait Access: Simd {
     /// Lane `i` goes to `values[at(i)]`.
     #[inline(always)]
     fn scatter<T: Element>(self, values: &mut [T], lanes: usize, at: impl Fn(usize) -> usize, vector: T::Vector<Self>) {
-        let mut scattered = [T::zeroed(); MAX_LANES];
+        let mut scattered = [T::ZERO; MAX_LANES];
         self.store(&mut scattered, 0, Self::LANES, vector);
         for (lane, &value) in part(&scattered, 0, lanes).iter().enumerate() {
             self.set(values, at(lane), value);
@@ -126,7 +129,7 @@ pub trait Access: Simd {
     #[inline(always)]
     fn accumulate<V: Copy>(self, len: usize, sums: &mut [V; 4], mut body: impl FnMut(V, usize, usize) -> V) {
         let rounds = if len < CHAINED_LEN { 0 } else { len / (4 * Self::LANES) };
-        for round in 0..rounds {
+        for round in counted(0..rounds) {
             let at = round * 4 * Self::LANES;
             let [a, b, c, d] = *sums;
             sums[0] = framed!(self, body(a, at, Self::LANES));

@@ -27,6 +27,7 @@ macro_rules! framed {
     }};
 }
 
+mod counting;
 mod element;
 mod error;
 #[doc(hidden)]
@@ -61,6 +62,7 @@ pub use quantization::Quantization;
 /// Everything that generated code names.
 #[doc(hidden)]
 pub mod prelude {
+    pub use crate::counting::{counted, lesser};
     pub use crate::element::Access;
     pub use crate::kernels::*;
     pub use crate::math::{Fixed, Float};

@@ -1,9 +1,9 @@
 //! Products of `i8` activations and weights of 4 or 2 bits, which have a scale for each block of terms.
 
 use super::tile::{Axis, Tiling, lanes_at, tile_start};
-use crate::memory::{part, part_mut};
+use crate::counting::counted;
+use crate::memory::{bytes, part, part_mut};
 use crate::simd::Simd;
-use bytemuck::{cast_slice, pod_read_unaligned};
 
 /// `sum[line][row][column] = Σ scale[column, block] * Σ activations[line, row, block, k] * weights[column, block, k]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +86,7 @@ pub fn blockwise<S: Simd, T: Tiling<S>>(
     let tiles = shape.rows.len.div_ceil(T::ROWS);
     let tile_bytes = width * blocks.panel_bytes() / Blocks::PANEL;
     let pace = tile_bytes.div_ceil(shape.lines.len * tiles * blocks.count);
-    for column_tile in 0..shape.columns.div_ceil(width) {
+    for column_tile in counted(0..shape.columns.div_ceil(width)) {
         let column = tile_start(column_tile, width, shape.columns.next_multiple_of(Blocks::PANEL));
         let own = part(
             weights,
@@ -95,8 +95,8 @@ pub fn blockwise<S: Simd, T: Tiling<S>>(
         );
         let first_lane = if width < Blocks::PANEL { column % Blocks::PANEL } else { 0 };
         let mut ahead = column_tile * tile_bytes + tile_bytes.max(LEAD_BYTES);
-        for line in 0..shape.lines.len {
-            for tile in 0..tiles {
+        for line in counted(0..shape.lines.len) {
+            for tile in counted(0..tiles) {
                 let row = tile_start(tile, T::ROWS, shape.rows.len);
                 let len = (T::ROWS - 1) * shape.rows.stride + blocks.count * Blocks::TERMS;
                 let operands = Operands {
@@ -106,8 +106,8 @@ pub fn blockwise<S: Simd, T: Tiling<S>>(
                     first_lane,
                 };
                 let mut sums = [simd.float(0.0); MOST_SUMS];
-                for block in 0..blocks.count {
-                    for line in 0..pace.div_ceil(CACHE_LINE_BYTES) {
+                for block in counted(0..blocks.count) {
+                    for line in counted(0..pace.div_ceil(CACHE_LINE_BYTES)) {
                         simd.prefetch(weights, ahead + line * CACHE_LINE_BYTES);
                     }
                     ahead += pace;
@@ -128,7 +128,7 @@ pub fn blockwise<S: Simd, T: Tiling<S>>(
 #[inline(always)]
 fn find_excesses(shape: &Blockwise, activations: &[i8], excesses: &mut [i32]) {
     let Blockwise { lines, rows, weights, .. } = *shape;
-    for position in 0..lines.len * rows.len {
+    for position in counted(0..lines.len * rows.len) {
         let start = position / rows.len * lines.stride + position % rows.len * rows.stride;
         let (blocks, _) = part(activations, start, weights.count * Blocks::TERMS).as_chunks::<{ Blocks::TERMS }>();
         for (excess, block) in part_mut(excesses, position * weights.count, weights.count).iter_mut().zip(blocks) {
@@ -157,8 +157,8 @@ fn add_block<S: Simd, T: Tiling<S>>(
     let blocks = shape.weights;
     let mask = simd.int(0x0101_0101 * ((1 << blocks.bits()) - 1));
     let mut partials = [simd.int(0); MOST_SUMS];
-    for word in block * blocks.words()..(block + 1) * blocks.words() {
-        for group in 0..blocks.packing {
+    for word in counted(block * blocks.words()..(block + 1) * blocks.words()) {
+        for group in counted(0..blocks.packing) {
             let mut columns = [mask; 4];
             unroll!(vector < T::VECTORS, {
                 let at = blocks.word_at(vector * S::LANES, word) + 4 * of.first_lane;
@@ -167,7 +167,7 @@ fn add_block<S: Simd, T: Tiling<S>>(
             }, 0 1 2 3);
             unroll!(slot < T::ROWS * T::VECTORS, {
                 let at = slot / T::VECTORS * shape.rows.stride + 4 * (word * blocks.packing + group);
-                let quad = simd.int(pod_read_unaligned(cast_slice(part(of.activations, at, 4))));
+                let quad = simd.int(bytes::first_lane(part(of.activations, at, 4)));
                 partials[slot] = simd.dot_nibbles(partials[slot], columns[slot % T::VECTORS], quad);
             }, 0 1 2 3 4 5 6 7 8 9 10 11);
         }

@@ -1,16 +1,16 @@
 //! Work that needs no arithmetic, on vectors that are full of narrow elements.
 
+use crate::counting::{counted, lesser};
 use crate::element::Element;
-use crate::memory::{part, part_mut};
+use crate::memory::{bytes, part, part_mut};
 use crate::simd::Simd;
-use bytemuck::{cast_slice, cast_slice_mut};
 
 pub trait Bytes: Simd {
     /// Calls `body(start, count)` for each vector of a row of `len` elements of `size` bytes. The last may overlap.
     #[inline(always)]
     fn packed_vectors(self, len: usize, size: usize, mut body: impl FnMut(usize, usize)) {
-        let count = (1 << len.ilog2()).min(size_of::<Self::I>() / size);
-        for vector in 0..len / count {
+        let count = lesser(1 << len.ilog2(), size_of::<Self::I>() / size);
+        for vector in counted(0..len / count) {
             framed!(self, body(vector * count, count));
         }
         if !len.is_multiple_of(count) {
@@ -20,12 +20,12 @@ pub trait Bytes: Simd {
 
     #[inline(always)]
     fn load_packed<T: Element>(self, values: &[T], at: usize, count: usize) -> Self::I {
-        self.load_bytes(cast_slice(part(values, at, count)))
+        self.load_bytes(bytes::of(part(values, at, count)))
     }
 
     #[inline(always)]
     fn store_packed<T: Element>(self, values: &mut [T], at: usize, count: usize, vector: Self::I) {
-        self.store_bytes(vector, cast_slice_mut(part_mut(values, at, count)));
+        self.store_bytes(vector, bytes::of_mut(part_mut(values, at, count)));
     }
 }
 

@@ -2,9 +2,9 @@
 
 use crate::F16;
 use crate::element::{Access, Element};
-use crate::memory::part;
+use crate::memory::bytes::{self, first_lane};
 use crate::simd::Simd;
-use bytemuck::{Pod, cast_slice, pod_read_unaligned};
+use bytemuck::Pod;
 use core::num::Wrapping;
 
 /// Activations that can be multiplied by weights `W`. One lane holds a group of consecutive terms of a sum.
@@ -32,12 +32,12 @@ pub type Single = [i8; 1];
 
 #[inline(always)]
 fn bytes<S: Simd, T: Pod>(simd: S, values: &[T]) -> S::I {
-    simd.load_bytes(cast_slice(values))
+    simd.load_bytes(bytes::of(values))
 }
 
 #[inline(always)]
 fn repeat_lane<S: Simd, T: Pod>(simd: S, group: &[T]) -> S::I {
-    simd.int(pod_read_unaligned(part(cast_slice(group), 0, 4)))
+    simd.int(first_lane(group))
 }
 
 #[inline(always)]

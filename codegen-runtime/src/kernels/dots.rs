@@ -2,6 +2,7 @@
 //! sums, so the weights are read once, where they are.
 
 use super::tile::{Axis, tile_start};
+use crate::counting::counted;
 use crate::element::Access;
 use crate::memory::part;
 use crate::simd::{MAX_LANES, Simd};
@@ -33,19 +34,19 @@ pub fn dots<S: Simd>(
     let passes = depth.div_ceil(S::LANES);
     // The lines of the cache to fetch beside each pass. Weights with gaps are left to the processor.
     let pace = if columns.stride == depth { block_len.div_ceil(lines.len * rows.len * passes * CACHE_LINE) } else { 0 };
-    for block in 0..columns.len.div_ceil(S::LANES) {
+    for block in counted(0..columns.len.div_ceil(S::LANES)) {
         let column = tile_start(block, S::LANES, columns.len);
         let own = part(weights, column * columns.stride, block_len - columns.stride + depth);
         let mut ahead = column * columns.stride + block_len.max(LEAD);
-        for line in 0..lines.len {
-            for row in 0..rows.len {
+        for line in counted(0..lines.len) {
+            for row in counted(0..rows.len) {
                 let terms = part(activations, line * lines.stride + row * rows.stride, depth);
                 let mut sums = [simd.float(0.0); MAX_LANES];
                 simd.vectors(
                     depth,
                     #[inline(always)]
                     |at, lanes| {
-                        for _ in 0..pace {
+                        for _ in counted(0..pace) {
                             simd.prefetch(weights, ahead);
                             ahead += CACHE_LINE;
                         }

@@ -6,6 +6,7 @@
 use super::Dot;
 use super::matmul::{Matmul, matmul, place};
 use super::tile::Tiling;
+use crate::counting::counted;
 use crate::element::Access;
 use crate::memory::{part, tail};
 use crate::simd::{MAX_LANES, Scalar, Simd};
@@ -68,7 +69,7 @@ fn repair<W: Pod>(
     for (column, sum) in (first_column..).zip(&mut sums[..lanes]).filter(|(_, sum)| sum.is_nan()) {
         *sum = 0.0;
         let first_term = column / shape.channels * shape.shift;
-        for tap in 0..taps[0].len * taps[1].len * taps[2].len {
+        for tap in counted(0..taps[0].len * taps[1].len * taps[2].len) {
             let tap = [tap / taps[2].len / taps[1].len, tap / taps[2].len % taps[1].len, tap % taps[2].len];
             let run = tail(activations, place(tap, taps.map(|axis| axis.stride)));
             let run_weights = tail(weights, panels.start(column, 1) + place(tap, panels.tap_strides));

@@ -7,6 +7,7 @@
 use super::Matmul;
 use super::matmul::place;
 use super::tile::tile_start;
+use crate::counting::{counted, lesser};
 use crate::memory::{part, part_mut};
 use crate::simd::{Scalar, Simd};
 
@@ -29,13 +30,13 @@ pub fn stacked<S: Simd<I = i32>, const STACKS: usize, const COLUMNS: usize>(
 ) {
     let passes = shape.taps[0].len * shape.taps[1].len * shape.taps[2].len * shape.groups;
     let scratch = part_mut(scratch, 0, 2 * STACKS * passes);
-    let tile_rows = shape.rows.len.min(2 * STACKS);
+    let tile_rows = lesser(shape.rows.len, 2 * STACKS);
     let high_row = tile_rows - STACKS;
-    for line in 0..shape.lines.len {
-        for tile in 0..shape.rows.len.div_ceil(tile_rows) {
+    for line in counted(0..shape.lines.len) {
+        for tile in counted(0..shape.rows.len.div_ceil(tile_rows)) {
             let row = tile_start(tile, tile_rows, shape.rows.len);
             stack::<STACKS>(shape, activations, line * shape.lines.stride + row * shape.rows.stride, high_row, scratch);
-            for panel in 0..shape.columns.div_ceil(COLUMNS) {
+            for panel in counted(0..shape.columns.div_ceil(COLUMNS)) {
                 let weights = part(weights, panel * 2 * COLUMNS * passes, 2 * COLUMNS * passes);
                 let sums = tile_sums::<STACKS, COLUMNS>(passes, scratch, weights);
                 unroll!(offset < COLUMNS, {
@@ -58,12 +59,12 @@ pub fn stacked<S: Simd<I = i32>, const STACKS: usize, const COLUMNS: usize>(
 fn stack<const STACKS: usize>(shape: Matmul, activations: &[i8], first: usize, high_row: usize, scratch: &mut [i32]) {
     let [outer, middle, inner] = shape.taps;
     let run = 2 * shape.groups;
-    for tap in 0..outer.len * middle.len * inner.len {
+    for tap in counted(0..outer.len * middle.len * inner.len) {
         let taps = [tap / inner.len / middle.len, tap / inner.len % middle.len, tap % inner.len];
         let at = first + place(taps, [outer.stride, middle.stride, inner.stride]);
         let rows = part(activations, at, (high_row + STACKS - 1) * shape.rows.stride + run);
         let stacks = part_mut(scratch, tap * run * STACKS, run * STACKS);
-        for term in 0..run {
+        for term in counted(0..run) {
             unroll!(pair < STACKS, {
                 let low = rows[pair * shape.rows.stride + term];
                 let high = rows[(high_row + pair) * shape.rows.stride + term];
@@ -93,10 +94,10 @@ fn tile_sums<const STACKS: usize, const COLUMNS: usize>(
             }, 0 1 2 3);
         };
     }
-    for round in 0..passes / UNROLLED {
+    for round in counted(0..passes / UNROLLED) {
         unroll!(pass < UNROLLED, { add_pass!(round * UNROLLED + pass); }, 0 1 2 3);
     }
-    for pass in passes - passes % UNROLLED..passes {
+    for pass in counted(passes - passes % UNROLLED..passes) {
         add_pass!(pass);
     }
     sums

@@ -1,9 +1,10 @@
 //! Copies a matrix with its rows and columns exchanged, in tiles that are a cache line wide on both sides.
 
 use super::tile::{Axis, block_len, tile_start};
-use crate::memory::{part, part_mut};
+use crate::counting::{counted, lesser};
+use crate::memory::{bytes, part, part_mut};
 use crate::simd::{BLOCK_BYTES, Simd};
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::Pod;
 
 /// `to[column * columns.stride + row] = from[row * rows.stride + column]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,38 +39,38 @@ pub fn transpose<S: Simd, T: Pod>(simd: S, shape: Transpose, from: &[T], to: &mu
     let size = size_of::<T>();
     // The elements of a block. So many rows are a band, and each square of a band is transposed in registers.
     let block = BLOCK_BYTES / size;
-    let height = rows.len.min(SIDE_BYTES / size);
-    let width = columns.len.min(SIDE_BYTES / size);
+    let height = lesser(rows.len, SIDE_BYTES / size);
+    let width = lesser(columns.len, SIDE_BYTES / size);
     let mut squares = [0_u8; SIDE_BYTES * SIDE_BYTES];
     let column_tiles = columns.len.div_ceil(width);
-    for run in 0..column_tiles.div_ceil(RUN_TILES) {
-        for row_tile in 0..rows.len.div_ceil(height) {
+    for run in counted(0..column_tiles.div_ceil(RUN_TILES)) {
+        for row_tile in counted(0..rows.len.div_ceil(height)) {
             let row = tile_start(row_tile, height, rows.len);
-            for tile_in_run in 0..block_len(run, RUN_TILES, column_tiles) {
+            for tile_in_run in counted(0..block_len(run, RUN_TILES, column_tiles)) {
                 let column = tile_start(run * RUN_TILES + tile_in_run, width, columns.len);
                 let from = part(from, row * rows.stride + column, (height - 1) * rows.stride + width);
-                for band in 0..height.div_ceil(block) {
+                for band in counted(0..height.div_ceil(block)) {
                     let squares = part_mut(&mut squares, band * block * SIDE_BYTES, block * SIDE_BYTES);
                     framed!(
                         simd,
                         transpose_band(
                             simd,
                             #[inline(always)]
-                            |row| part(from, (band * block + row).min(height - 1) * rows.stride, width),
+                            |row| part(from, lesser(band * block + row, height - 1) * rows.stride, width),
                             squares,
                         )
                     );
                 }
                 let to = part_mut(to, column * columns.stride + row, (width - 1) * columns.stride + height);
-                for column in 0..width {
+                for column in counted(0..width) {
                     simd.prefetch(to, (width + column) * columns.stride);
-                    let to = cast_slice_mut(part_mut(to, column * columns.stride, height));
+                    let to = bytes::of_mut(part_mut(to, column * columns.stride, height));
                     let at = column % block * SIDE_BYTES + column / block * BLOCK_BYTES;
                     unroll!(band < SIDE_BYTES / BLOCK_BYTES, {
                     if band * block < height {
-                        let len = block.min(height - band * block) * size;
+                        let len = lesser(block, height - band * block) * size;
                         let square_row = part(&squares, band * block * SIDE_BYTES + at, len);
-                        part_mut(to, band * BLOCK_BYTES, len).copy_from_slice(square_row);
+                        bytes::copy(square_row, part_mut(to, band * BLOCK_BYTES, len));
                     }
                 }, 0 1 2 3);
                 }
@@ -97,11 +98,12 @@ fn weave<T: Pod>(Transpose { rows, columns }: Transpose, from: &[T], to: &mut [T
 fn transpose_band<'a, S: Simd, T: Pod>(simd: S, row: impl Fn(usize) -> &'a [T], squares: &mut [u8]) {
     let vector_bytes = size_of::<S::I>();
     let row_bytes = size_of_val(row(0));
-    for start in (0..row_bytes.div_ceil(vector_bytes)).map(|vector| vector * vector_bytes) {
-        let len = vector_bytes.min(row_bytes - start);
+    for vector in counted(0..row_bytes.div_ceil(vector_bytes)) {
+        let start = vector * vector_bytes;
+        let len = lesser(vector_bytes, row_bytes - start);
         let mut vectors = [simd.int(0); BLOCK_BYTES];
         unroll!(index < BLOCK_BYTES / size_of::<T>(), {
-            vectors[index] = simd.load_bytes(part(cast_slice(row(index)), start, len));
+            vectors[index] = simd.load_bytes(part(bytes::of(row(index)), start, len));
         }, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
         // Each perfect shuffle moves one bit of the row's number into the column's.
         unroll!(_round < (BLOCK_BYTES / size_of::<T>()).ilog2(), { vectors = shuffled::<S, T>(simd, vectors); }, 0 1 2 3);

@@ -2,6 +2,7 @@
 //!
 //! `Qn` is a number with `n` integer bits. The 16-bit and 32-bit forms share their code; both compute in 32-bit lanes.
 
+use crate::counting::counted;
 use crate::simd::Simd;
 
 pub trait Fixed: Simd {
@@ -195,7 +196,7 @@ impl<S: Simd, const BITS: i32> FixedPoint<S, BITS> {
         let half_sum = simd.add_i32(simd.shift_right(x, simd.int(1)), simd.int(1 << (BITS - 2)));
         let mut estimate =
             simd.add_i32(self.constant(1_515_870_810), self.mul(half_sum, self.constant(-1_010_580_540)));
-        for _ in 0..3 {
+        for _ in counted(0..3) {
             let error = simd.sub_i32(simd.int(1 << (BITS - 3)), self.mul(half_sum, estimate));
             estimate = simd.add_i32(estimate, simd.shift_left(self.mul(estimate, error), simd.int(2)));
         }

@@ -1,4 +1,4 @@
-use super::{out_of_bounds, part};
+use super::{bytes, out_of_bounds, part};
 use crate::element::Element;
 use crate::simd::Simd;
 use core::marker::PhantomData;
@@ -28,7 +28,7 @@ impl<S: Simd, T: Element, Slice: Deref<Target = [T]>> Grid<S, Slice> {
 
     #[inline(always)]
     fn position(&self, row: usize, column: usize) -> usize {
-        if row.max(column) > LAST {
+        if row > LAST || column > LAST {
             out_of_bounds();
         }
         self.at + row * self.row_stride + column * self.column_stride
@@ -39,7 +39,7 @@ impl<S: Simd, T: Element> Grid<S, &[T]> {
     #[inline(always)]
     fn load(&self, row: usize, column: usize) -> T::Vector<S> {
         // SAFETY: `new` checked the farthest vector, and any bytes are a vector.
-        unsafe { self.values.as_ptr().add(self.position(row, column)).cast::<T::Vector<S>>().read_unaligned() }
+        unsafe { bytes::load(self.values.as_ptr().add(self.position(row, column)).cast()) }
     }
 
     #[inline(always)]
@@ -60,6 +60,6 @@ impl<S: Simd, T: Element> Grid<S, &mut [T]> {
     pub fn store(&mut self, row: usize, column: usize, vector: T::Vector<S>) {
         let at = self.position(row, column);
         // SAFETY: `new` checked the farthest vector, and any bytes are elements.
-        unsafe { self.values.as_mut_ptr().add(at).cast::<T::Vector<S>>().write_unaligned(vector) }
+        unsafe { bytes::store(self.values.as_mut_ptr().add(at).cast(), vector) }
     }
 }

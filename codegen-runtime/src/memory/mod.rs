@@ -1,5 +1,6 @@
 //! The arena and the weights: bytes that generated code sees as typed, disjoint slices.
 
+pub(crate) mod bytes;
 mod grid;
 mod instance;
 pub mod tensor;
@@ -12,6 +13,7 @@ pub use instance::{Instance, padded};
 use crate::{F16, Tensor};
 use bytemuck::Pod;
 use core::ops::Range;
+use core::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 
 #[cfg(not(target_os = "none"))]
 pub use alloc::boxed::Box;
@@ -67,14 +69,14 @@ pub fn part<T>(values: &[T], at: usize, len: usize) -> &[T] {
         out_of_bounds();
     }
     // SAFETY: checked just above, in a form that takes one comparison when both lengths are constant.
-    unsafe { core::slice::from_raw_parts(values.as_ptr().add(at), len) }
+    unsafe { &*slice_from_raw_parts(values.as_ptr().add(at), len) }
 }
 
 #[inline(always)]
 pub fn part_mut<T>(values: &mut [T], at: usize, len: usize) -> &mut [T] {
     part(values, at, len);
     // SAFETY: `part` checked the range.
-    unsafe { core::slice::from_raw_parts_mut(values.as_mut_ptr().add(at), len) }
+    unsafe { &mut *slice_from_raw_parts_mut(values.as_mut_ptr().add(at), len) }
 }
 
 #[inline(always)]

@@ -1,4 +1,5 @@
 use super::{BELOW_HALF, SCALED_LIMIT, Simd};
+use crate::memory::bytes::{load, store};
 use bytemuck::cast;
 use core::arch::x86_64::*;
 
@@ -78,6 +79,12 @@ fn opaque(mut value: I) -> I {
     value
 }
 
+#[inline(always)]
+fn quarters(table: &[u8; 256]) -> [I; 4] {
+    // SAFETY: they have the same size.
+    unsafe { load(table.as_ptr()) }
+}
+
 /// The byte permutation that turns four 16-byte rows into sixteen 4-byte columns.
 const COLUMNS: [u8; 64] = {
     let mut order = [0; 64];
@@ -108,11 +115,11 @@ impl Simd for Avx512 {
         // SAFETY: each arm reads at most `bytes.len()` bytes, at any alignment.
         unsafe {
             match bytes.len() {
-                64 => from.cast::<I>().read_unaligned(),
-                32 => _mm512_zextsi256_si512(from.cast::<__m256i>().read_unaligned()),
-                16 => _mm512_zextsi128_si512(from.cast::<__m128i>().read_unaligned()),
-                8 => _mm512_zextsi128_si512(_mm_cvtsi64_si128(from.cast::<i64>().read_unaligned())),
-                4 => _mm512_zextsi128_si512(_mm_cvtsi32_si128(from.cast::<i32>().read_unaligned())),
+                64 => load(from),
+                32 => _mm512_zextsi256_si512(load(from)),
+                16 => _mm512_zextsi128_si512(load(from)),
+                8 => _mm512_zextsi128_si512(_mm_cvtsi64_si128(load(from))),
+                4 => _mm512_zextsi128_si512(_mm_cvtsi32_si128(load(from))),
                 count => _mm512_maskz_loadu_epi8(first_bytes(count), from.cast()),
             }
         }
@@ -124,11 +131,11 @@ impl Simd for Avx512 {
         // SAFETY: each arm writes at most `bytes.len()` bytes, at any alignment.
         unsafe {
             match bytes.len() {
-                64 => to.cast::<I>().write_unaligned(vector),
-                32 => to.cast::<__m256i>().write_unaligned(_mm512_castsi512_si256(vector)),
-                16 => to.cast::<__m128i>().write_unaligned(_mm512_castsi512_si128(vector)),
-                8 => to.cast::<i64>().write_unaligned(_mm_cvtsi128_si64(_mm512_castsi512_si128(vector))),
-                4 => to.cast::<i32>().write_unaligned(_mm512_cvtsi512_si32(vector)),
+                64 => store(to, vector),
+                32 => store(to, _mm512_castsi512_si256(vector)),
+                16 => store(to, _mm512_castsi512_si128(vector)),
+                8 => store(to, _mm_cvtsi128_si64(_mm512_castsi512_si128(vector))),
+                4 => store(to, _mm512_cvtsi512_si32(vector)),
                 count => _mm512_mask_storeu_epi8(to.cast(), first_bytes(count), vector),
             }
         }
@@ -218,13 +225,13 @@ impl Simd for Avx512 {
         };
         lookup_u8(table: &[u8; 256], index: I) -> I = {
             const LOW_BYTES: u64 = 0x1111_1111_1111_1111;
-            let quarters = cast::<_, [I; 4]>(*table);
+            let quarters = quarters(table);
             let lower = _mm512_maskz_permutex2var_epi8(LOW_BYTES, quarters[0], index, quarters[1]);
             let upper = _mm512_maskz_permutex2var_epi8(LOW_BYTES, quarters[2], index, quarters[3]);
             _mm512_mask_blend_epi8(_mm512_movepi8_mask(index), lower, upper)
         };
         lookup_bytes(table: &[u8; 256], indices: I) -> I = {
-            let quarters = cast::<_, [I; 4]>(*table);
+            let quarters = quarters(table);
             let lower = _mm512_permutex2var_epi8(quarters[0], indices, quarters[1]);
             let upper = _mm512_permutex2var_epi8(quarters[2], indices, quarters[3]);
             _mm512_mask_blend_epi8(_mm512_movepi8_mask(indices), lower, upper)

@@ -42,8 +42,9 @@ pub use dsp_tile::DspTile;
 pub use level::{Level, dispatch};
 pub use scalar::{Dsp, OneLane, Scalar};
 
-use crate::memory::{part, part_mut};
-use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast, cast_slice};
+use crate::counting::{counted, lesser};
+use crate::memory::{bytes, part, part_mut};
+use bytemuck::{Pod, bytes_of, bytes_of_mut, cast};
 
 /// The lanes of the widest back end.
 pub const MAX_LANES: usize = 16;
@@ -113,14 +114,14 @@ pub trait Simd: Copy {
     /// The bytes of the first lanes, in memory order. The rest is zero.
     #[inline(always)]
     fn load_bytes(self, bytes: &[u8]) -> Self::I {
-        let mut vector = Self::I::zeroed();
-        part_mut(bytes_of_mut(&mut vector), 0, bytes.len()).copy_from_slice(bytes);
-        vector
+        let mut vector = [self.int(0)];
+        bytes::copy(bytes, bytes::of_mut(&mut vector));
+        vector[0]
     }
 
     #[inline(always)]
     fn store_bytes(self, vector: Self::I, bytes: &mut [u8]) {
-        bytes.copy_from_slice(part(bytes_of(&vector), 0, bytes.len()));
+        bytes::copy(part(bytes::of(&[vector]), 0, bytes.len()), bytes);
     }
 
     // Widening spreads the first bytes of a vector over its lanes; narrowing is the reverse.
@@ -260,7 +261,7 @@ pub trait Simd: Copy {
         let mut lanes = self.lanes(a);
         let high = self.lanes(high);
         let low = self.lanes(low);
-        for lane in 0..Self::LANES {
+        for lane in counted(0..Self::LANES) {
             let scale = f64::from_bits((high[lane] as u64) << 32 | u64::from(low[lane] as u32));
             let product = (f64::from(lanes[lane]) * scale).clamp(-SCALED_LIMIT, SCALED_LIMIT);
             lanes[lane] = (product + BELOW_HALF.copysign(product)) as i32;
@@ -423,7 +424,7 @@ pub trait Simd: Copy {
     /// The entry for each lane. Lanes out of range get an arbitrary entry.
     #[inline(always)]
     fn lookup_i32<const N: usize>(self, table: &[i32; N], index: Self::I) -> Self::I {
-        self.each_i32(index, index, |index, _| table[(index as usize).min(N - 1)])
+        self.each_i32(index, index, |index, _| table[lesser(index as usize, N - 1)])
     }
 
     /// Lane `i` gets lane `i ^ distance`.
@@ -441,13 +442,13 @@ pub trait Simd: Copy {
     #[inline(always)]
     fn lanes(self, a: Self::I) -> [i32; MAX_LANES] {
         let mut lanes = [0; MAX_LANES];
-        self.store_bytes(a, part_mut(bytes_of_mut(&mut lanes), 0, 4 * Self::LANES));
+        self.store_bytes(a, bytes::of_mut(part_mut(&mut lanes, 0, Self::LANES)));
         lanes
     }
 
     #[inline(always)]
     fn with_lanes(self, lanes: &[i32; MAX_LANES]) -> Self::I {
-        self.load_bytes(cast_slice(part(lanes, 0, Self::LANES)))
+        self.load_bytes(bytes::of(part(lanes, 0, Self::LANES)))
     }
 
     /// Applies a scalar function lane by lane.

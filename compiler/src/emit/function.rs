@@ -47,7 +47,7 @@ impl Template {
             let name = variable(id);
             let last = int(counter.count - 1);
             // The bound lets the optimiser drop the checks of what moves.
-            bounds.push(quote!(let #name = #name.min(#last);));
+            bounds.push(quote!(let #name = lesser(#name, #last);));
             names.push(name);
             types.push(quote!(usize));
         }

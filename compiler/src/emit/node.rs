@@ -47,11 +47,11 @@ impl Body<'_> {
         let copies = if saves_memory { 1 } else { self.copies(head.count, nodes) };
         let rounds = int(head.count / copies);
         let passes = if copies == 1 {
-            quote!(for #pass in 0..#rounds { #body })
+            quote!(for #pass in counted(0..#rounds) { #body })
         } else {
             let width = int(copies);
             let positions = (0..copies).map(int);
-            quote!(for round in 0..#rounds { #({ let #pass = round * #width + #positions; #body })* })
+            quote!(for round in counted(0..#rounds) { #({ let #pass = round * #width + #positions; #body })* })
         };
 
         let is_small = |parameter: &Parameter| parameter.span.len() * parameter.dtype.size() <= LARGEST_LOCAL_BYTES;
@@ -63,7 +63,7 @@ impl Body<'_> {
         let locals = Vec::from_iter(
             local.map(|(number, parameter)| scope.buffer(&View::row_major(BufferId(number), parameter.dtype, &[]))),
         );
-        let numbers = Vec::from_iter((0..locals.len()).map(syn::Index::from));
+        let numbers = Vec::from_iter((0..locals.len()).map(int));
         quote! {
             let mut locals = (#(Aligned(*#locals),)*);
             {

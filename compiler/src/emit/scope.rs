@@ -45,7 +45,7 @@ impl<'a> Scope<'a> {
         axes.rev().filter(|&axis| dims[axis] > 1 && Some(axis) != self.vector_axis).fold(body, |body, axis| {
             let index = &self.indices[axis];
             let len = int(dims[axis]);
-            quote!(for #index in 0..#len { #body })
+            quote!(for #index in counted(0..#len) { #body })
         })
     }
 
