@@ -6,6 +6,7 @@ mod long_sums;
 mod narrow_weights;
 mod not_finite;
 mod variants;
+mod whole_sums;
 mod windows;
 
 use std::ops::Range;
@@ -40,6 +41,7 @@ fn main() {
     write("long_sums.rs", long_sums::source(&out));
     write("narrow_weights.rs", narrow_weights::source(&out));
     write("not_finite.rs", not_finite::source(&out));
+    write("whole_sums.rs", whole_sums::source(&out));
     write("windows.rs", windows::source(&out));
 }
 

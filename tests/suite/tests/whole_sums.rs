@@ -1,0 +1,24 @@
+//! Integer convolutions are exact, whichever method an instruction set takes.
+
+use test_suite::{Model, assert_ignores_old_arena, run};
+
+fn check<M: Model>(case: &str) {
+    let expected = std::fs::read(format!("{case}.expected")).unwrap();
+    assert!(run::<M>(case, 0)[0].bytes == expected, "{} differs", std::any::type_name::<M>());
+    assert_ignores_old_arena::<M>(case);
+}
+
+macro_rules! tests {
+    ($case:literal, $ends:tt) => {
+        #[test]
+        fn gives_the_sums_of_the_definition() {
+            crate::check::<Sse2>($case);
+            crate::check::<Avx2>($case);
+            crate::check::<AvxVnni>($case);
+            crate::check::<Widest>($case);
+            crate::check::<Threaded>($case);
+        }
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/whole_sums.rs"));
