@@ -2,7 +2,7 @@
 //! activations then serves four groups.
 
 use super::Dot;
-use super::matmul::Matmul;
+use super::matmul::{Matmul, Rows};
 use super::tile::Tiling;
 use crate::memory::part;
 use crate::simd::Simd;
@@ -22,12 +22,12 @@ pub fn add_groups<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     simd: S,
     shape: &Matmul,
     sums: &mut [A::Vector<S>; 32],
-    (activations, first_activation): (&[A], usize),
+    (activations, first_activation): (&Rows<A>, usize),
     (weights, first_weight): (&[W], usize),
 ) {
     let mut rows = [simd.int(0); 16];
     unroll!(row < T::ROWS, {
-        let groups = part(activations, first_activation + row * shape.rows.stride, GROUPS * A::GROUP);
+        let groups = part(activations[row], first_activation, GROUPS * A::GROUP);
         rows[row] = simd.load_bytes(cast_slice(groups));
     }, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
     unroll!(lane < GROUPS, {

@@ -4,7 +4,7 @@
 //! for the same columns hold squares of two rows by two columns.
 
 use super::Dot;
-use super::matmul::Matmul;
+use super::matmul::{Matmul, Rows};
 use super::tile::Tiling;
 use crate::memory::part;
 use crate::simd::Simd;
@@ -21,12 +21,12 @@ pub fn add_groups<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     shape: &Matmul,
     sums: &mut [A::Vector<S>; 32],
     is_whole: bool,
-    (activations, first_activation): (&[A], usize),
+    (activations, first_activation): (&Rows<A>, usize),
     (weights, first_weight): (&[W], usize),
 ) {
     let zero = simd.int(0);
     let terms = if is_whole { 2 * A::GROUP } else { A::GROUP };
-    let row = |row: usize| part(activations, first_activation + row * shape.rows.stride, terms);
+    let row = |row: usize| part(activations[row], first_activation, terms);
     let mut row_pairs = [zero; 8];
     unroll!(pair < T::ROWS / 2, {
         let mut bytes = [0; 16];

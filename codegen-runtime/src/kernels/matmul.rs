@@ -20,7 +20,7 @@ pub struct Matmul {
     pub weights: Panels,
     /// How many rows, counted over all lines, are finished for one tile's columns before the next columns.
     pub block_rows: usize,
-    /// Whether the activations of each line follow those of the last, so that a tile can run on from one into the next.
+    /// Whether a tile that does not divide the lines runs on from one into the next.
     pub joins_lines: bool,
     /// Whether to fetch the weights of the next columns beside the products of these.
     pub prefetch: bool,
@@ -67,6 +67,10 @@ impl Panels {
 
 const CACHE_LINE_BYTES: usize = 64;
 
+/// The activations of each row of a tile.
+pub(super) type Rows<'a, A> = [&'a [A]; MOST_ROWS];
+const MOST_ROWS: usize = 16;
+
 /// Calls `finish(sum, line, row, column, lanes)` for each vector of the result, for some positions twice.
 #[inline(always)]
 pub fn matmul<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
@@ -97,12 +101,14 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     mut finish: impl FnMut(A::Vector<S>, usize, usize, usize, usize),
     beside: impl Fn(usize),
 ) {
-    let line_len = shape.rows.len;
-    let is_joined = shape.joins_lines && !line_len.is_multiple_of(T::ROWS);
+    let image = shape;
+    let is_joined = shape.joins_lines && !shape.rows.len.is_multiple_of(T::ROWS);
     if is_joined {
         shape.rows.len *= shape.lines.len;
         shape.lines = Axis::ONE;
     }
+    let line_and_row = |line, row| if is_joined { (row / image.rows.len, row % image.rows.len) } else { (line, row) };
+    let is_evenly_spaced = !is_joined || image.lines.stride == image.rows.len * image.rows.stride;
     let width = T::VECTORS * S::LANES;
     let padded_columns = shape.columns.next_multiple_of(shape.weights.columns);
     let tiles = shape.rows.len.div_ceil(T::ROWS);
@@ -112,6 +118,9 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     // The next columns' weights are spread evenly over the passes that use these.
     let next_len = width.div_ceil(shape.weights.columns) * shape.weights.panel_stride;
     let pace = next_len.div_ceil(block_lines * block_tiles * passes);
+    let [outer, middle, inner] = shape.taps;
+    let last_run = place([outer.len - 1, middle.len - 1, inner.len - 1], [outer.stride, middle.stride, inner.stride]);
+    let reach = last_run + shape.groups * A::GROUP;
     let mut sums = [A::zeroed().splat(simd); 32];
     for line_block in 0..shape.lines.len.div_ceil(block_lines) {
         for tile_block in 0..tiles.div_ceil(block_tiles) {
@@ -124,10 +133,22 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                         let tile = tile_block * block_tiles + tile_in_block;
                         let row = tile_start(tile, T::ROWS, shape.rows.len);
                         let passes_before = (line_in_block * block_tiles + tile_in_block) * passes;
+                        let mut rows = [activations; MOST_ROWS];
+                        // One check for each tile, or else for each row. Those inside are against constants, and fold away.
+                        if is_evenly_spaced {
+                            let start = line * shape.lines.stride + row * shape.rows.stride;
+                            let all = part(activations, start, (T::ROWS - 1) * shape.rows.stride + reach);
+                            unroll!(index < T::ROWS, { rows[index] = part(all, index * shape.rows.stride, reach) }, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+                        } else {
+                            unroll!(index < T::ROWS, {
+                                let (line, row) = line_and_row(line, row + index);
+                                rows[index] = part(activations, line * image.lines.stride + row * image.rows.stride, reach);
+                            }, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+                        }
                         tile_sums::<S, T, A, W>(
                             simd,
                             shape,
-                            (activations, line * shape.lines.stride + row * shape.rows.stride),
+                            &rows,
                             (weights, first_weight),
                             &mut sums,
                             #[inline(always)]
@@ -140,8 +161,7 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                             },
                         );
                         for tile_row in 0..T::ROWS {
-                            let row = row + tile_row;
-                            let (line, row) = if is_joined { (row / line_len, row % line_len) } else { (line, row) };
+                            let (line, row) = line_and_row(line, row + tile_row);
                             for vector in 0..T::VECTORS {
                                 let column = column + vector * S::LANES;
                                 let sum = sums[tile_row * T::VECTORS + vector];
@@ -167,12 +187,12 @@ pub(super) fn prefetch_run<S: Simd, W>(simd: S, weights: &[W], start: usize, len
     }
 }
 
-/// Leaves the sums of one tile in `results`, row by row. Each operand comes with the place of its first element.
+/// Leaves the sums of one tile in `results`, row by row. The weights come with the place of the first.
 #[inline(always)]
 fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     simd: S,
     shape: Matmul,
-    (activations, first_activation): (&[A], usize),
+    activations: &Rows<A>,
     (weights, first_weight): (&[W], usize),
     results: &mut [A::Vector<S>; 32],
     beside: impl Fn(usize),
@@ -182,10 +202,7 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     let [outer, middle, inner] = shape.taps;
     let activation_strides = [outer.stride, middle.stride, inner.stride];
     let Panels { tap_strides, group_stride, .. } = shape.weights;
-    // One check for each tile; those inside it are against constants, and fold away.
     let last_tap = [outer.len - 1, middle.len - 1, inner.len - 1];
-    let last_run = place(last_tap, activation_strides) + (T::ROWS - 1) * shape.rows.stride;
-    let activations = part(activations, first_activation, last_run + shape.groups * A::GROUP);
     let last_vector = shape.weights.start((T::VECTORS - 1) * S::LANES, A::GROUP);
     let last_group = place(last_tap, tap_strides) + (shape.groups - 1) * group_stride + last_vector;
     let weights = part(weights, first_weight, last_group + S::LANES * A::GROUP / shape.weights.packing);
@@ -276,7 +293,7 @@ fn add_group<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     shape: &Matmul,
     sums: &mut [A::Vector<S>; 32],
     chain: usize,
-    (activations, first_activation): (&[A], usize),
+    (activations, first_activation): (&Rows<A>, usize),
     (weights, first_weight): (&[W], usize),
 ) {
     let mut row = sums[0];
@@ -287,8 +304,7 @@ fn add_group<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     }, 0 1 2 3 4 5 6 7);
     unroll!(slot < T::ROWS * T::VECTORS, {
         if slot.is_multiple_of(T::VECTORS) {
-            let at = first_activation + slot / T::VECTORS * shape.rows.stride;
-            row = A::repeat(simd, part(activations, at, A::GROUP));
+            row = A::repeat(simd, part(activations[slot / T::VECTORS], first_activation, A::GROUP));
         }
         let sum = &mut sums[chain * T::ROWS * T::VECTORS + slot];
         *sum = A::accumulate(simd, *sum, row, columns[slot % T::VECTORS]);

@@ -56,7 +56,7 @@ fn can_read_in_place(shape: &Shape, machine: &Machine) -> bool {
 
 /// Without vectors, finding the line of each row costs more than whole tiles save.
 fn joins_lines(shape: &Shape, machine: &Machine) -> bool {
-    shape.lines.len > 1 && shape.lines.stride == shape.rows.len * shape.rows.stride && machine.lanes() > 1
+    shape.lines.len > 1 && machine.lanes() > 1
 }
 
 pub fn packing_cycles(shape: &Shape, machine: &Machine) -> f32 {

@@ -8,6 +8,8 @@ use quote::quote;
 
 /// What the runtime's tiles can be.
 const MOST_ROWS: usize = 16;
+/// Each row of a tile that runs across lines keeps its place in a register.
+const MOST_PLACED_ROWS: usize = 8;
 pub const MOST_VECTORS: usize = 8;
 const CHAINS: [usize; 3] = [1, 2, 4];
 /// Beyond this many sums, more chains hide no latency.
@@ -20,7 +22,7 @@ const TILE_INSTRUCTIONS: f32 = 24.0;
 /// To clear a sum, and to pass it to the formula through memory.
 const SUM_INSTRUCTIONS: f32 = 3.0;
 /// To find the line of a row, in a tile that runs across lines.
-const PLACING_INSTRUCTIONS: f32 = 6.0;
+const PLACING_INSTRUCTIONS: f32 = 10.0;
 /// A load that the ports have room for is still not quite free.
 const LOAD_CYCLES: f32 = 1.0 / 16.0;
 /// A tile with only just enough sums to hide the latency of products never makes up for a late load.
@@ -83,7 +85,9 @@ impl Problem {
         let mut tiles = Vec::new();
         for vectors in (1..=MOST_VECTORS).filter(|&vectors| self.suits_panels(vectors, set)) {
             for chains in CHAINS.into_iter().filter(|&count| chains.is_none_or(|chains| chains == count)) {
-                let all = (1..=self.all_rows().min(MOST_ROWS)).map(|rows| Tile { rows, vectors, chains });
+                let all = (1..=self.all_rows().min(MOST_ROWS))
+                    .filter(|&rows| rows <= MOST_PLACED_ROWS || !self.crosses_lines(rows))
+                    .map(|rows| Tile { rows, vectors, chains });
                 tiles.extend(all.take_while(|&tile| self.fits_registers(tile, set)));
             }
         }
@@ -93,6 +97,10 @@ impl Problem {
 
     fn all_rows(&self) -> usize {
         self.rows * self.joined_lines
+    }
+
+    fn crosses_lines(&self, tile_rows: usize) -> bool {
+        self.joined_lines > 1 && !self.rows.is_multiple_of(tile_rows)
     }
 
     fn suits_panels(&self, vectors: usize, set: &InstructionSet) -> bool {
@@ -114,8 +122,7 @@ impl Problem {
     pub fn cycles(&self, machine: &Machine, set: &InstructionSet, tile: Tile) -> f32 {
         let tiles = self.all_rows().div_ceil(tile.rows) * self.columns.div_ceil(tile.vectors * set.lanes);
         let sums = (tile.rows * tile.vectors) as f32;
-        let crosses_lines = self.joined_lines > 1 && !self.rows.is_multiple_of(tile.rows);
-        let placing = if crosses_lines { tile.rows as f32 * PLACING_INSTRUCTIONS } else { 0.0 };
+        let placing = if self.crosses_lines(tile.rows) { tile.rows as f32 * PLACING_INSTRUCTIONS } else { 0.0 };
         let around =
             TILE_INSTRUCTIONS + placing + sums * (SUM_INSTRUCTIONS + self.finishing + (tile.chains - 1) as f32);
         tiles as f32 * (self.passes as f32 * self.pass_cycles(machine, set, tile) + around / set.operations_per_cycle)
