@@ -36,7 +36,7 @@ impl Kernel for Rows {
         let totals = Vec::from_iter(compute.stores.iter().filter_map(|store| Some((store, store.total?))));
         let identities =
             totals.iter().map(|(_, op)| op.identity().map(|zero| Scope::splat(op.result(), &literal(zero))));
-        let numbers = Vec::from_iter((0..totals.len()).map(syn::Index::from));
+        let numbers = Vec::from_iter((0..totals.len()).map(int));
         let nexts = totals.iter().map(|(store, op)| next_total(&compute.formula, "v", *op, store.term));
         let terms = scope.formula(&compute.formula, "v");
         let stores = compute.stores.iter().filter(|store| store.total.is_none()).map(|store| scope.store(store));
