@@ -56,7 +56,7 @@ impl Kernel for Columns {
         scope.run_vectors_along(Some(axis));
         let index = &scope.indices[axis];
         let [len, vectors] = [dims[axis], self.vectors].map(int);
-        let each = |body: TokenStream| quote!(for vector in 0..#vectors { let (#index, sum) = ((group * #vectors + vector) * lanes, sums[vector]); #body });
+        let each = |body: TokenStream| quote!(for vector in counted(0..#vectors) { let (#index, sum) = ((group * #vectors + vector) * lanes, sums[vector]); #body });
         let identity = op.identity().map(|identity| Scope::splat(op.result(), &literal(identity)));
         let terms = scope.formula(formula, "u");
         let next = next_total(formula, "u", *op, *term);
@@ -64,7 +64,7 @@ impl Kernel for Columns {
         let finishing = each(scope.finish(compute));
         let row = quote! {
             let lanes = S::LANES;
-            for group in 0..#len / (#vectors * lanes) {
+            for group in counted(0..#len / (#vectors * lanes)) {
                 let mut sums = [#identity; #vectors];
                 #reducing
                 #finishing
