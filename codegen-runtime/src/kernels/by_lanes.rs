@@ -4,9 +4,9 @@
 use super::Dot;
 use super::matmul::{Matmul, Rows};
 use super::tile::Tiling;
-use crate::memory::part;
+use crate::memory::{bytes, part};
 use crate::simd::Simd;
-use bytemuck::{Pod, cast, cast_slice};
+use bytemuck::{Pod, cast};
 
 pub const GROUPS: usize = 4;
 
@@ -28,7 +28,7 @@ pub fn add_groups<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     let mut rows = [simd.int(0); 16];
     unroll!(row < T::ROWS, {
         let groups = part(activations[row], first_activation, GROUPS * A::GROUP);
-        rows[row] = simd.load_bytes(cast_slice(groups));
+        rows[row] = simd.load_bytes(bytes::of(groups));
     }, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
     unroll!(lane < GROUPS, {
         let at = first_weight + lane * shape.weights.group_stride;

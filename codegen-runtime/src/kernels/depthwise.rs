@@ -2,6 +2,7 @@
 
 use super::Dot;
 use super::tile::{Axis, Tiling, lanes_at, tile_start};
+use crate::counting::counted;
 use crate::memory::part;
 use crate::simd::Simd;
 
@@ -35,16 +36,16 @@ pub fn depthwise<S: Simd, T: Tiling<S>, A: Dot<W>, W>(
     let tap_len = shape.panel * A::GROUP;
     let panel_len = y.len.div_ceil(A::GROUP) * x.len * tap_len;
     let reach = (y.len - 1) * y.stride + (x.len - 1) * x.stride + (T::ROWS - 1) * shape.rows.stride + S::LANES;
-    let zero = A::zeroed().splat(simd);
+    let zero = A::ZERO.splat(simd);
     let mut results = [zero; 16];
     // A panel of one channel is finished before the next, so that its weights and multipliers are fetched once.
     let vectors = shape.channels.div_ceil(S::LANES);
     let (outer_vectors, inner_vectors) = if shape.panel == 1 { (vectors, 1) } else { (1, vectors) };
-    for outer in 0..outer_vectors {
-        for line in 0..shape.lines.len {
-            for tile in 0..shape.rows.len.div_ceil(T::ROWS) {
+    for outer in counted(0..outer_vectors) {
+        for line in counted(0..shape.lines.len) {
+            for tile in counted(0..shape.rows.len.div_ceil(T::ROWS)) {
                 let row = tile_start(tile, T::ROWS, shape.rows.len);
-                for inner in 0..inner_vectors {
+                for inner in counted(0..inner_vectors) {
                     let channel = (outer + inner) * S::LANES;
                     let activations =
                         part(activations, line * shape.lines.stride + row * shape.rows.stride + channel, reach);
@@ -53,7 +54,7 @@ pub fn depthwise<S: Simd, T: Tiling<S>, A: Dot<W>, W>(
                     let mut sums = [zero; 16];
                     macro_rules! add_taps {
                         ($group:expr, $height:expr) => {
-                            for round in 0..x.len / T::CHAINS {
+                            for round in counted(0..x.len / T::CHAINS) {
                                 unroll!(tap < T::CHAINS, {
                                     let sums = &mut sums;
                                     let at = [$group, round * T::CHAINS + tap];
@@ -65,15 +66,14 @@ pub fn depthwise<S: Simd, T: Tiling<S>, A: Dot<W>, W>(
                         };
                     }
                     let whole = y.len / A::GROUP;
-                    for group in 0..whole {
+                    for group in counted(0..whole) {
                         add_taps!(group, A::GROUP);
                     }
                     if const { A::GROUP > 1 } && whole * A::GROUP < y.len {
                         add_taps!(whole, y.len % A::GROUP);
                     }
                     unroll!(i < T::ROWS, { results[i] = sums[i] }, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-                    #[expect(clippy::needless_range_loop, reason = "iterators are slow to compile")]
-                    for i in 0..T::ROWS {
+                    for i in counted(0..T::ROWS) {
                         finish(results[i], line, row + i, channel, lanes_at::<S>(channel, shape.channels));
                     }
                 }

@@ -3,6 +3,7 @@
 use super::low_bit::unpack;
 use super::tile::{Axis, Tiling, block_len, lanes_at, tile_start};
 use super::{Dot, by_lanes, by_squares};
+use crate::counting::{counted, lesser};
 use crate::memory::part;
 use crate::simd::Simd;
 use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
@@ -113,7 +114,7 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     let padded_columns = shape.columns.next_multiple_of(shape.weights.columns);
     let tiles = shape.rows.len.div_ceil(T::ROWS);
     let block_lines = (shape.block_rows / shape.rows.len).clamp(1, shape.lines.len);
-    let block_tiles = shape.block_rows.div_ceil(T::ROWS).min(tiles);
+    let block_tiles = lesser(shape.block_rows.div_ceil(T::ROWS), tiles);
     let passes = shape.taps[0].len * shape.taps[1].len * shape.taps[2].len * shape.groups;
     // The next columns' weights are spread evenly over the passes that use these.
     let next_len = width.div_ceil(shape.weights.columns) * shape.weights.panel_stride;
@@ -121,15 +122,15 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     let [outer, middle, inner] = shape.taps;
     let last_run = place([outer.len - 1, middle.len - 1, inner.len - 1], [outer.stride, middle.stride, inner.stride]);
     let reach = last_run + shape.groups * A::GROUP;
-    let mut sums = [A::zeroed().splat(simd); 32];
-    for line_block in 0..shape.lines.len.div_ceil(block_lines) {
-        for tile_block in 0..tiles.div_ceil(block_tiles) {
-            for column_block in 0..shape.columns.div_ceil(width) {
+    let mut sums = [A::ZERO.splat(simd); 32];
+    for line_block in counted(0..shape.lines.len.div_ceil(block_lines)) {
+        for tile_block in counted(0..tiles.div_ceil(block_tiles)) {
+            for column_block in counted(0..shape.columns.div_ceil(width)) {
                 let column = tile_start(column_block, width, padded_columns);
                 let first_weight = shape.weights.start(column, A::GROUP);
-                for line_in_block in 0..block_len(line_block, block_lines, shape.lines.len) {
+                for line_in_block in counted(0..block_len(line_block, block_lines, shape.lines.len)) {
                     let line = line_block * block_lines + line_in_block;
-                    for tile_in_block in 0..block_len(tile_block, block_tiles, tiles) {
+                    for tile_in_block in counted(0..block_len(tile_block, block_tiles, tiles)) {
                         let tile = tile_block * block_tiles + tile_in_block;
                         let row = tile_start(tile, T::ROWS, shape.rows.len);
                         let passes_before = (line_in_block * block_tiles + tile_in_block) * passes;
@@ -160,9 +161,9 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                                 beside((column_block * tiles + tile) * passes + pass);
                             },
                         );
-                        for tile_row in 0..T::ROWS {
+                        for tile_row in counted(0..T::ROWS) {
                             let (line, row) = line_and_row(line, row + tile_row);
-                            for vector in 0..T::VECTORS {
+                            for vector in counted(0..T::VECTORS) {
                                 let column = column + vector * S::LANES;
                                 let sum = sums[tile_row * T::VECTORS + vector];
                                 let is_full = padded_columns == shape.columns;
@@ -182,7 +183,7 @@ pub(super) fn matmul_beside<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
 #[inline(always)]
 pub(super) fn prefetch_run<S: Simd, W>(simd: S, weights: &[W], start: usize, len: usize) {
     let line_len = CACHE_LINE_BYTES / size_of::<W>();
-    for line in 0..len.div_ceil(line_len) {
+    for line in counted(0..len.div_ceil(line_len)) {
         simd.prefetch(weights, start + line * line_len);
     }
 }
@@ -198,7 +199,7 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     beside: impl Fn(usize),
 ) {
     // Apart from `results`, which the caller indexes at run time, so that these stay in registers.
-    let mut sums = [A::zeroed().splat(simd); 32];
+    let mut sums = [A::ZERO.splat(simd); 32];
     let [outer, middle, inner] = shape.taps;
     let activation_strides = [outer.stride, middle.stride, inner.stride];
     let Panels { tap_strides, group_stride, .. } = shape.weights;
@@ -206,9 +207,9 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
     let last_vector = shape.weights.start((T::VECTORS - 1) * S::LANES, A::GROUP);
     let last_group = place(last_tap, tap_strides) + (shape.groups - 1) * group_stride + last_vector;
     let weights = part(weights, first_weight, last_group + S::LANES * A::GROUP / shape.weights.packing);
-    for outer_tap in 0..outer.len {
-        for middle_tap in 0..middle.len {
-            for inner_tap in 0..inner.len {
+    for outer_tap in counted(0..outer.len) {
+        for middle_tap in counted(0..middle.len) {
+            for inner_tap in counted(0..inner.len) {
                 let tap = [outer_tap, middle_tap, inner_tap];
                 let run = place(tap, activation_strides);
                 let run_weights = place(tap, tap_strides);
@@ -221,7 +222,7 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                 }
                 let passes_before = ((outer_tap * middle.len + middle_tap) * inner.len + inner_tap) * shape.groups;
                 if const { by_squares::applies::<S, T, A, W>() } {
-                    for pair in 0..shape.groups.div_ceil(2) {
+                    for pair in counted(0..shape.groups.div_ceil(2)) {
                         beside(passes_before + 2 * pair);
                         let activations = (activations, run + 2 * pair * A::GROUP);
                         let weights = (weights, run_weights + 2 * pair * group_stride);
@@ -253,7 +254,7 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                     }
                 }
                 let rounds = shape.groups / T::CHAINS;
-                for round in first_round..rounds {
+                for round in counted(first_round..rounds) {
                     beside(passes_before + round * T::CHAINS);
                     unroll!(chain < T::CHAINS, { accumulate!(round * T::CHAINS + chain, chain); }, 0 1 2 3);
                 }

@@ -5,10 +5,10 @@
 use super::Dot;
 use super::matmul::{Matmul, Panels, matmul, place};
 use super::tile::{Tiling, lanes_at, tile_start};
+use crate::counting::{counted, lesser};
 use crate::element::{Access, Element};
-use crate::memory::{part, part_mut};
+use crate::memory::{bytes, part, part_mut};
 use crate::simd::{MAX_LANES, Simd};
-use bytemuck::cast_slice;
 
 /// The terms in a lane of packed weights.
 const GROUP: usize = 4;
@@ -56,8 +56,8 @@ pub fn widened<S: Simd, T: Tiling<S>, A: Dot<i8> + Element<Vector<S> = S::I>>(
     let positions = shape.lines.len * shape.rows.len;
     let width = VECTORS * S::LANES;
     let mut sums = [simd.int(0); ROWS * VECTORS];
-    for tile in 0..positions.div_ceil(ROWS) {
-        let first_position = tile_start(tile, ROWS.min(positions), positions);
+    for tile in counted(0..positions.div_ceil(ROWS)) {
+        let first_position = tile_start(tile, lesser(ROWS, positions), positions);
         let mut places = [(0, 0); ROWS];
         for (tile_row, place) in places.iter_mut().enumerate() {
             let position = first_position + if positions < ROWS { tile_row.min(positions - 1) } else { tile_row };
@@ -67,12 +67,12 @@ pub fn widened<S: Simd, T: Tiling<S>, A: Dot<i8> + Element<Vector<S> = S::I>>(
             let planes = part_mut(scratch, tile_row * 2 * Widened::plane(passes), 2 * Widened::plane(passes));
             framed!(simd, widen_row(simd, &shape, (activations, start), planes));
         }
-        for block in 0..shape.columns.div_ceil(width) {
+        for block in counted(0..shape.columns.div_ceil(width)) {
             let len = (passes - 1) * shape.weights.group_stride + width * GROUP / shape.weights.packing;
             let weights = part(weights, shape.weights.start(block * width, GROUP), len);
             framed!(simd, tile_sums(simd, passes, scratch, (weights, shape.weights), &mut sums));
             for (tile_row, &(line, row)) in places.iter().enumerate() {
-                for vector in 0..VECTORS {
+                for vector in counted(0..VECTORS) {
                     let column = block * width + vector * S::LANES;
                     if shape.columns.is_multiple_of(width) || column < shape.columns {
                         finish(
@@ -94,13 +94,13 @@ pub fn widened<S: Simd, T: Tiling<S>, A: Dot<i8> + Element<Vector<S> = S::I>>(
 fn widen_row<S: Simd, A: Element>(simd: S, shape: &Matmul, (activations, start): (&[A], usize), planes: &mut [i32]) {
     let [outer, middle, inner] = shape.taps;
     let odd_plane = planes.len() / 2;
-    for tap in 0..outer.len * middle.len * inner.len {
+    for tap in counted(0..outer.len * middle.len * inner.len) {
         let indices = [tap / inner.len / middle.len, tap / inner.len % middle.len, tap % inner.len];
         let run_start = start + place(indices, [outer.stride, middle.stride, inner.stride]);
         let vectors = shape.groups.div_ceil(S::LANES);
         let run = part(activations, run_start, vectors * S::LANES * GROUP);
-        for vector in 0..vectors {
-            let quads = simd.load_bytes(cast_slice(part(run, vector * S::LANES * GROUP, S::LANES * GROUP)));
+        for vector in counted(0..vectors) {
+            let quads = simd.load_bytes(bytes::of(part(run, vector * S::LANES * GROUP, S::LANES * GROUP)));
             let at = tap * shape.groups + vector * S::LANES;
             simd.store(planes, at, S::LANES, unsigned_pairs::<S, A>(simd, quads, 0));
             simd.store(planes, odd_plane + at, S::LANES, unsigned_pairs::<S, A>(simd, quads, 1));
@@ -125,7 +125,7 @@ fn tile_sums<S: Simd>(
     results: &mut [S::I; ROWS * VECTORS],
 ) {
     let mut sums = [simd.int(0); ROWS * VECTORS];
-    for pass in 0..passes {
+    for pass in counted(0..passes) {
         unroll!(parity < 2, {
             let mut columns = [sums[0]; VECTORS];
             unroll!(vector < VECTORS, {

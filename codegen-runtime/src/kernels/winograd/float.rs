@@ -4,6 +4,7 @@
 //! A tile in which some window is far smaller than the rest, or which is not finite, is therefore computed directly.
 
 use super::{column_of, corner, finish_tile, tile_count};
+use crate::counting::counted;
 use crate::element::Access;
 use crate::kernels::matmul::{Matmul, Panels, matmul_beside};
 use crate::kernels::tile::{Axis, Tiling, lanes_at};
@@ -95,14 +96,14 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
     // The next batch reads six lines, and a sixth of one is fetched beside each point.
     let share = (4 * batch * shape.rows.stride).div_ceil(6);
     let pace = share.div_ceil(width.div_ceil(T::VECTORS * S::LANES) * batch.div_ceil(T::ROWS) * channels);
-    for round in 0..tiles.div_ceil(batch) {
+    for round in counted(0..tiles.div_ceil(batch)) {
         let uneven_tiles = transform_inputs(simd, shape, round * batch, activations, inputs);
         let (next_line, next_row) = corner(shape.lines, shape.rows, (round + 1) * batch);
-        for point in 0..36 {
+        for point in counted(0..36) {
             // The products touch no new memory, so the images are fetched beside them, a little at each point.
-            for index in 0..if shape.prefetch_images { batch } else { 0 } {
+            for index in counted(0..if shape.prefetch_images { batch } else { 0 }) {
                 let (line, row) = corner(shape.lines, shape.rows, round * batch + index);
-                for vector in 0..if point % 2 == 0 && point < 32 { width / MAX_LANES } else { 0 } {
+                for vector in counted(0..if point % 2 == 0 && point < 32 { width / MAX_LANES } else { 0 }) {
                     finish(None, line + point / 8, row + point / 2 % 4, vector * MAX_LANES, 0);
                 }
             }
@@ -123,9 +124,9 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
                 },
             );
         }
-        for index in 0..batch.min(tiles - round * batch) {
+        for index in counted(0..batch.min(tiles - round * batch)) {
             let (line, row) = corner(shape.lines, shape.rows, round * batch + index);
-            for vector in 0..columns.div_ceil(S::LANES) {
+            for vector in counted(0..columns.div_ceil(S::LANES)) {
                 let column = vector * S::LANES;
                 let mut sums = [[simd.float(0.0); 4]; 4];
                 if uneven_tiles >> index & 1 == 0 {
@@ -157,11 +158,11 @@ fn transform_inputs<S: Simd>(simd: S, shape: Winograd, first: usize, activations
             let width = shape.channels.next_multiple_of(MAX_LANES);
             let strides = [shape.lines.stride, shape.rows.stride];
             let mut uneven_tiles = 0;
-            for index in 0..shape.batch {
+            for index in counted(0..shape.batch) {
                 let (line, row) = corner(shape.lines, shape.rows, first + index);
                 let tile = tail(activations, line * shape.lines.stride + row * shape.rows.stride);
                 let mut squares = Squares::new(simd);
-                for vector in 0..shape.channels.div_ceil(S::LANES) {
+                for vector in counted(0..shape.channels.div_ceil(S::LANES)) {
                     let channel = vector * S::LANES;
                     let from = Grid::new(simd, tile, channel, strides);
                     let mut to = Grid::new(simd, &mut *inputs, index * width + channel, [6 * plane, plane]);
@@ -292,10 +293,10 @@ fn convolve_directly<S: Simd>(
             let first = shape.panels().start(column, 1);
             for (y, sums) in sums.iter_mut().enumerate() {
                 let mut line = [simd.float(0.0); 4];
-                for tap in 0..9 {
+                for tap in counted(0..9) {
                     let weights = tail(weights, (36 + tap) * shape.matrix_stride + first);
                     let pixels = tail(tile, (y + tap / 3) * shape.lines.stride + tap % 3 * shape.rows.stride);
-                    for channel in 0..shape.channels {
+                    for channel in counted(0..shape.channels) {
                         let weight = simd.load(weights, channel * shape.panel, S::LANES);
                         unroll!(x < 4, {
                             let activation = simd.broadcast(pixels, x * shape.rows.stride + channel);

@@ -6,12 +6,13 @@
 //! Weights are transformed as they are needed, so they keep their size and the layout of the plain product.
 
 use super::{column_of, corner, finish_tile, tile_count};
+use crate::counting::counted;
 use crate::element::{Access, Element};
 use crate::kernels::Dot;
 use crate::kernels::matmul::{Matmul, Panels, matmul, prefetch_run};
 use crate::kernels::tile::{Axis, Tiling, lanes_at, tile_start};
 use crate::kernels::widened::unsigned_pairs;
-use crate::memory::{Grid, part, part_mut, tail};
+use crate::memory::{Grid, bytes, part, part_mut, tail};
 use crate::simd::{MAX_LANES, Simd};
 use bytemuck::cast_slice;
 
@@ -115,11 +116,11 @@ pub fn integer_winograd<S, Plain, Points, A, const ALWAYS: bool>(
     let tiles = tile_count(lines, rows);
     for first_tile in (0..tiles.div_ceil(shape.batch)).map(|round| round * shape.batch) {
         transform_inputs(simd, shape, first_tile, activations, inputs);
-        for block in 0..columns.div_ceil(width) {
+        for block in counted(0..columns.div_ceil(width)) {
             let first_column = tile_start(block, width, columns.next_multiple_of(shape.plain.weights.columns));
             for first_group in (0..shape.groups() / shape.chunk).map(|chunk| chunk * shape.chunk) {
                 transform_weights(simd, shape, [first_column, width, first_group], weights, points);
-                for point in 0..36 {
+                for point in counted(0..36) {
                     if shape.plain.prefetch {
                         prefetch_next(simd, shape, [first_column, width, first_group], point, weights);
                     }
@@ -141,8 +142,8 @@ pub fn integer_winograd<S, Plain, Points, A, const ALWAYS: bool>(
                     );
                 }
             }
-            for tile in 0..shape.batch.min(tiles - first_tile) {
-                for vector in 0..Points::VECTORS {
+            for tile in counted(0..shape.batch.min(tiles - first_tile)) {
+                for vector in counted(0..Points::VECTORS) {
                     let column = first_column + vector * S::LANES;
                     if column >= columns {
                         continue;
@@ -175,7 +176,7 @@ fn prefetch_next<S: Simd>(
     let (column, group) = if is_last { (first_column + width, 0) } else { (first_column, first_group + shape.chunk) };
     let quarter = shape.chunk.div_ceil(4);
     let at = (point / 4 * shape.groups() + group + point % 4 * quarter) * panels.group_stride;
-    for panel in 0..width.div_ceil(panels.columns) {
+    for panel in counted(0..width.div_ceil(panels.columns)) {
         let start = panels.start(column + panel * panels.columns, GROUP) + at;
         prefetch_run(simd, weights, start, quarter * panels.group_stride);
     }
@@ -197,12 +198,12 @@ fn transform_inputs<S: Simd, A: Element<Vector<S> = S::I>>(
         move || {
             let Matmul { lines, rows, .. } = shape.plain;
             let [plane, ..] = shape.planes(0);
-            for tile in 0..shape.batch {
+            for tile in counted(0..shape.batch) {
                 let (line, row) = corner(lines, rows, first + tile);
                 for group in (0..shape.groups()).step_by(S::LANES) {
                     let at = line * lines.stride + row * rows.stride + group * GROUP;
                     let from = Grid::new(simd, activations, at, [lines.stride, rows.stride]);
-                    for parity in 0..2 {
+                    for parity in counted(0..2) {
                         let at = (2 * tile + parity) * shape.input_run() + group;
                         let mut to = Grid::new(simd, &mut *inputs, at, [6 * plane, plane]);
                         let mut lines = [[simd.int(0); 6]; 6];
@@ -239,12 +240,12 @@ fn transform_weights<S: Simd>(
             let tap_stride = shape.groups() * panels.group_stride;
             for column in (0..width).step_by(S::LANES) {
                 let weights = tail(weights, panels.start(first_column + column, GROUP));
-                for group in 0..shape.chunk {
+                for group in counted(0..shape.chunk) {
                     let mut taps = [[simd.int(0); 3]; 3];
                     let at = (first_group + group) * panels.group_stride;
                     unroll!(tap < 9, {
                         let quads = part(weights, at + tap * tap_stride, S::LANES * GROUP);
-                        taps[tap / 3][tap % 3] = simd.load_bytes(cast_slice(quads));
+                        taps[tap / 3][tap % 3] = simd.load_bytes(bytes::of(quads));
                     }, 0 1 2 3 4 5 6 7 8);
                     unroll!(parity < 2, {
                         let at = (parity * shape.chunk + group) * width + column;
