@@ -113,3 +113,31 @@ def bounded_counts(model: Model) -> None:
     )
     chosen = do.slice(chosen, integers([0]), do("RESHAPE", found, integers([1])))
     do.padded(do("GATHER", picks, chosen), ROWS, 1)
+
+
+def bounded_blocks(model: Model) -> None:
+    """So large that it goes through blocks of rows, the last of which is partial."""
+    do = Steps(model)
+    count, width = 70, 64
+    x = do("MUL", model.normal(count, 1), model.normal(width))
+    picks = do.positions(mask(model, count))
+    rows = do("GATHER", x, picks)
+    for operator in ("SUM", "MEAN", "REDUCE_MAX", "REDUCE_MIN"):
+        do.reduce(operator, rows, 0)
+    do.reduce("REDUCE_PROD", do("COS", do("MUL", rows, constant("float32", 0.05))), 0)
+    do.reduce("REDUCE_ANY", do("LESS", rows, constant("float32", -4), kind="bool"), 0)
+    gated = do("MUL", rows, do("LOGISTIC", rows))
+    layer = do("FULLY_CONNECTED", gated, model.weights(3, width), None, settings=options("FullyConnected"))
+    do.padded(layer, count + 2, 2)
+    do.reduce("SUM", layer, 0)
+    softmax = options("Softmax", beta=1.0)
+    do.padded(do.reduce("REDUCE_MAX", do("SOFTMAX", rows, settings=softmax), 1), count, 1)
+    classes = do("ARG_MAX", rows, integers(1), kind="int32", settings=options("ArgMax", outputType=2))
+    do.padded(do("GATHER", model.weights(width), classes), count, 1)
+    do.reduce("SUM", do.padded(do("ABS", rows), count, 2), 1)
+    do.reduce("SUM", do("CUMSUM", rows, integers(0), settings=options("Cumsum")), 0)
+    columns = do("TRANSPOSE", do.join([rows, model.normal(1, width)]), integers([1, 0]))
+    do.reduce("REDUCE_MAX", do("SOFTMAX", columns, settings=softmax), 1)
+    cells = do("WHERE", mask(model, count, width), kind="int64")
+    do.reduce("REDUCE_MAX", do("GATHER_ND", x, cells), 0)
+    do.reduce("SUM", cells, 0)

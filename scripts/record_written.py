@@ -11,7 +11,7 @@ import numpy as np
 from ai_edge_litert.interpreter import OpResolverType
 
 from answer import answer
-from bounded_cases import bounded_counts, bounded_masks
+from bounded_cases import bounded_blocks, bounded_counts, bounded_masks
 from stablehlo_cases import stablehlo_elements, stablehlo_indexing, stablehlo_windows
 from sweep_bundle import Tensor, integers, options
 from written_model import Model, constant, custom, floats
@@ -90,6 +90,20 @@ def unpooling(model: Model) -> None:
         model.add("MaxUnpooling2D", [model.normal(*shape), positions], floats(*x.shape), settings)
 
 
+def pool_large_input(model: Model) -> None:
+    """Its borders are pooled apart. One channel keeps the recording small."""
+    x = model.normal(1, 23, 24, 32)
+    for operator, size, stride in [("AVERAGE_POOL_2D", 3, 1), ("AVERAGE_POOL_2D", 3, 2), ("MAX_POOL_2D", 4, 3)]:
+        shape = (1, -(-23 // stride), -(-24 // stride), 32)
+        table = options("Pool2D", filterHeight=size, filterWidth=size, strideH=stride, strideW=stride)
+        pooled = model.add(operator, [x], floats(*shape), table)
+        model.add(
+            "SLICE",
+            [pooled, integers([0, 0, 0, 31]), integers([*shape[:3], 1])],
+            floats(*shape[:3], 1),
+        )
+
+
 # Each with its calls, and the kernels that answer it. The reference ones lack some operators.
 REFERENCE, BUILTIN = OpResolverType.BUILTIN_REF, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
 CASES = {
@@ -104,6 +118,8 @@ CASES = {
     stablehlo_elements: (5, BUILTIN),
     bounded_masks: (5, REFERENCE),
     bounded_counts: (5, REFERENCE),
+    bounded_blocks: (3, REFERENCE),
+    pool_large_input: (1, REFERENCE),
 }
 
 if __name__ == "__main__":

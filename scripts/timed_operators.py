@@ -1,14 +1,12 @@
-"""One realistic use of each operator that computes or moves a tensor.
-
-Control flow, variables and operators on shapes do no such work, and recurrent layers are timed as whole models.
-"""
+"""One realistic use of each common operator, in float32 and int8."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sweep_bundle import Array, Case, Tensor, integers, options
+from written_model import Model
 
 Shape = tuple[int, ...]
 
@@ -18,14 +16,17 @@ VOLUME = (1, 8, 28, 28, 16)
 SAME = 0
 RANDOM = np.random.default_rng(0)
 
+Row = tuple[str, Model]
 
-@dataclass
-class Layer:
-    case: Case
-    more_outputs: list[Tensor] = field(default_factory=list)
 
-    def fed(self) -> list[Tensor]:
-        return [tensor for tensor in self.case.inputs if tensor and tensor.fed is not None]
+def alone(label: str, case: Case, *more_outputs: Tensor) -> Row:
+    """A model of one operator, under the operator's name and `label`."""
+    model = Model(calls=1)
+    for tensor in case.inputs:
+        if tensor and tensor.fed is not None:
+            model.feed(tensor, tensor.fed[None])
+    model.add(case.operator, case.inputs, case.output, case.options, *more_outputs)
+    return f"{case.operator} {label}", model
 
 
 def fed(values: Array, kind: str = "int32") -> Tensor:
@@ -43,7 +44,7 @@ class Kind:
 
     def data(self, shape: Shape = IMAGE, scale: float = 0.043, is_positive: bool = False) -> Tensor:
         values = RANDOM.integers(1 if is_positive else -127, 128, shape)
-        return replace(self.result(shape, scale), fed=values if self.name == "int8" else values * scale)
+        return replace(self.result(shape, scale), fed=np.asarray(values if self.name == "int8" else values * scale))
 
     def weights(self, shape: Shape) -> Tensor:
         return replace(self.result(shape, 0.002, 0), constant=self.data(shape, 0.002).fed)
@@ -157,6 +158,12 @@ def movements(kind: Kind) -> Iterator[Case]:
     yield moved("CONCATENATION", [kind.data(half), kind.data(half)], IMAGE, options("Concatenation", axis=3))
     yield moved("PACK", [kind.data(TOKENS), kind.data(TOKENS)], (128, 2, 768), options("Pack", valuesCount=2, axis=1))
     yield moved("RESHAPE", [image, integers([3136, 64])], (3136, 64))
+    yield moved("EXPAND_DIMS", [image, integers(0)], (1, *IMAGE))
+    yield moved("SQUEEZE", [image], IMAGE[1:], options("Squeeze", squeezeDims=[0]))
+    yield moved("FILL", [integers(IMAGE), kind.data(())], IMAGE)
+    yield moved(
+        "DILATE", [image, integers([1, 2, 2, 1]), replace(kind.result(()), constant=np.array(0))], (1, 111, 111, 64)
+    )
     yield moved("SLICE", [image, integers([0, 0, 0, 16]), integers(half)], half)
     operands: list[Tensor | None] = [image, integers([0] * 4), integers(IMAGE), integers([1, 2, 2, 1])]
     yield moved("STRIDED_SLICE", operands, (1, 28, 28, 64), options("StridedSlice"))
@@ -182,21 +189,22 @@ def movements(kind: Kind) -> Iterator[Case]:
     yield moved("MATRIX_SET_DIAG", [kind.data((8, 128, 128)), kind.data((8, 128))], (8, 128, 128))
 
 
-def with_several_outputs(kind: Kind) -> Iterator[Layer]:
-    def parts(name: str, operands: list[Tensor | None], shape: Shape, table: object) -> Layer:
-        return Layer(Case(name, operands, kind.result(shape), table), [kind.result(shape)])
+def with_several_outputs(kind: Kind) -> Iterator[Row]:
+    def parts(name: str, operands: list[Tensor | None], shape: Shape, table: object) -> Row:
+        return alone(kind.name, Case(name, operands, kind.result(shape), table), kind.result(shape))
 
     half = (1, 56, 56, 32)
     yield parts("SPLIT", [integers(3), kind.data()], half, options("Split", numSplits=2))
     yield parts("SPLIT_V", [kind.data(), integers([32, 32]), integers(3)], half, options("SplitV", numSplits=2))
     yield parts("UNPACK", [kind.data((128, 2, 768))], TOKENS, options("Unpack", num=2, axis=1))
-    yield Layer(Case("TOPK_V2", [kind.data(TOKENS), integers(5)], kind.result((128, 5))), [Tensor("int32", (128, 5))])
+    best = Case("TOPK_V2", [kind.data(TOKENS), integers(5)], kind.result((128, 5)))
+    yield alone(kind.name, best, Tensor("int32", (128, 5)))
 
 
-def layers() -> Iterator[tuple[str, Layer]]:
+def common_rows() -> Iterator[Row]:
     """LiteRT does not have each of them in int8."""
     for kind in (Kind("float32"), Kind("int8")):
         families = [elementwise, products_and_windows, reductions, movements]
         families += [only_floats_and_integers] if kind.name == "float32" else []
-        for layer in [*(Layer(case) for family in families for case in family(kind)), *with_several_outputs(kind)]:
-            yield f"{layer.case.operator} {kind.name}", layer
+        yield from (alone(kind.name, case) for family in families for case in family(kind))
+        yield from with_several_outputs(kind)

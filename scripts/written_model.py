@@ -38,10 +38,12 @@ class Model:
         self.shown: set[int] = set()
 
     def input(self, kind: str, values: Array, scales: Sequence[float] = (), zero: int = 0) -> Tensor:
-        """The first axis of `values` counts calls."""
-        tensor = Tensor(kind, values.shape[1:], list(scales), zero)
+        return self.feed(Tensor(kind, values.shape[1:], list(scales), zero), values)
+
+    def feed(self, tensor: Tensor, values: Array) -> Tensor:
+        """Makes `tensor` an input. The first axis of `values` counts calls."""
         self.writer.graph.inputs.append(self.writer.index(tensor))
-        self.fed.append(values.astype(kind))
+        self.fed.append(values.astype(tensor.kind))
         return tensor
 
     def normal(self, *shape: int) -> Tensor:
@@ -76,12 +78,15 @@ class Model:
         self.writer.graph = outer
         return index
 
-    def save(self, name: str) -> Path:
+    def file(self) -> bytearray:
         graph = self.writer.graph
         read = {index for operator in graph.operators for index in operator.inputs} - self.shown
         graph.outputs = [index for operator in graph.operators for index in operator.outputs if index not in read]
+        return self.writer.file()
+
+    def save(self, name: str) -> Path:
         path = RECORDED / f"{name}.tflite"
-        path.write_bytes(self.writer.file())
+        path.write_bytes(self.file())
         calls: list[Any] = [values[call].tobytes() for call in range(self.calls) for values in self.fed]
         path.with_suffix(".inputs").write_bytes(b"".join(calls))
         return path

@@ -5,13 +5,30 @@ use bytemuck::{Pod, bytes_of};
 /// The positions at which `mask` is not zero.
 pub fn true_positions([]: [u32; 0], mask: &[u8], positions: &mut [i32], count: &mut [i32]) {
     let mut found = 0;
-    for (position, &flag) in (0..).zip(mask) {
-        // Writing every time spares a branch that cannot be predicted.
-        positions[found] = position;
-        found += usize::from(flag != 0);
+    for (start, flags) in (0..).step_by(u64::BITS as usize).zip(mask.chunks(u64::BITS as usize)) {
+        let mut bits = as_bits(flags);
+        while bits != 0 {
+            positions[found] = start + bits.trailing_zeros() as i32;
+            found += 1;
+            bits &= bits - 1;
+        }
     }
     positions[found..].fill(0);
     count.fill(found as i32);
+}
+
+/// A bit for each of up to 64 bytes, which is set if that is not zero.
+#[inline(always)]
+fn as_bits(flags: &[u8]) -> u64 {
+    const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
+    /// A product with this gathers the highest bit of each byte in the highest byte.
+    const GATHERER: u64 = 0x0002_0408_1020_4081;
+    let (words, rest) = flags.as_chunks();
+    let of_rest = rest.iter().rfold(0, |bits, &flag| bits << 1 | u64::from(flag != 0));
+    words.iter().map(|&word| u64::from_le_bytes(word)).rfold(of_rest, |bits, word| {
+        let highest_bits = (((word & LOW_BITS) + LOW_BITS) | word) & !LOW_BITS;
+        bits << 8 | highest_bits.wrapping_mul(GATHERER) >> 56
+    })
 }
 
 /// Numbers the distinct values as they first appear. `firsts` gets where each does, and `ids` each element's number.

@@ -5,6 +5,8 @@ use tflite_aot_runtime::prelude::{Float, Level, Scalar, Simd, dispatch};
 #[derive(Clone, Copy, Debug)]
 enum Function {
     Exp,
+    ExpMinusOne,
+    ReciprocalSqrt,
     Log,
     Sin,
     Cos,
@@ -22,6 +24,8 @@ impl Function {
     fn exact(self, x: f64) -> f64 {
         match self {
             Self::Exp => x.exp(),
+            Self::ExpMinusOne => x.exp_m1(),
+            Self::ReciprocalSqrt => 1.0 / x.sqrt(),
             Self::Log => x.ln(),
             Self::Sin => x.sin(),
             Self::Cos => x.cos(),
@@ -42,6 +46,8 @@ fn apply<S: Simd>(simd: S, function: Function, values: &mut [f32]) {
         let x = simd.with_bits(simd.load_bytes(bytes));
         let y = match function {
             Function::Exp => simd.exp(x),
+            Function::ExpMinusOne => simd.exp_minus_one(x),
+            Function::ReciprocalSqrt => simd.reciprocal_sqrt(x),
             Function::Log => simd.log(x),
             Function::Sin => simd.sin(x),
             Function::Cos => simd.cos(x),
@@ -70,8 +76,19 @@ fn results(function: Function, lanes: usize, arguments: &[f32]) -> Vec<f32> {
 
 /// Bit patterns from all over the type, a dense grid where the functions bend, and the special values.
 fn arguments() -> Vec<f32> {
-    let special =
-        [0.0, f32::from_bits(1), f32::MIN_POSITIVE, 1.0, 88.72, 88.73, 103.9, f32::MAX, f32::INFINITY, f32::NAN];
+    let special = [
+        0.0,
+        f32::from_bits(1),
+        f32::MIN_POSITIVE.next_down(),
+        f32::MIN_POSITIVE,
+        1.0,
+        88.72,
+        88.73,
+        103.9,
+        f32::MAX,
+        f32::INFINITY,
+        f32::NAN,
+    ];
     let (patterns, grid) = ((0..u32::MAX).step_by(65_521), (-40_000..40_000).map(|step| step as f32 / 3_999.0));
     patterns.map(f32::from_bits).chain(grid).chain(special).chain(special.map(|x| -x)).collect()
 }
@@ -105,6 +122,16 @@ fn sweep(function: Function, ulps: f64, absolute: f64) {
 #[test]
 fn exp() {
     sweep(Function::Exp, 2.0, 0.0);
+}
+
+#[test]
+fn exp_minus_one() {
+    sweep(Function::ExpMinusOne, 4.0, 0.0);
+}
+
+#[test]
+fn reciprocal_sqrt() {
+    sweep(Function::ReciprocalSqrt, 1.5, 0.0);
 }
 
 #[test]
@@ -148,6 +175,17 @@ fn tanh() {
 fn sigmoid() {
     // Subnormal results may be flushed to zero.
     sweep(Function::Sigmoid, 4.0, f32::MIN_POSITIVE.into());
+}
+
+#[test]
+fn limits_are_reached_exactly() {
+    for lanes in [1, 4, 8, 16] {
+        for (function, ends) in
+            [(Function::Tanh, [-1.0, 1.0]), (Function::Sigmoid, [0.0, 1.0]), (Function::NormalCdf, [0.0, 1.0])]
+        {
+            assert_eq!(results(function, lanes, &[-100.0, 100.0]), ends, "{function:?} on {lanes} lanes");
+        }
+    }
 }
 
 #[test]

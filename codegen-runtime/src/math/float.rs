@@ -1,7 +1,7 @@
 //! `f32` functions. The coefficients are minimax fits for relative error; `tests/ulp.rs` holds the bounds.
 
 use crate::simd::{EXPONENT_BIAS, F16_INFINITY, F16_MISSING_BITS, F16_SIGN, MANTISSA_BITS, Simd};
-use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
+use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
 
 /// Adding and then subtracting this rounds a small number to a whole one.
 const ROUNDER: f32 = 12_582_912.0;
@@ -9,6 +9,8 @@ const ROUNDER: f32 = 12_582_912.0;
 const TWO_TO_THE_23: f32 = 8_388_608.0;
 /// Up to here, three floats hold enough of π.
 const LARGEST_ANGLE: f32 = 8192.0;
+/// `2^x` within ±1/2.
+const SMALL_POWER_OF_TWO: [f32; 6] = [1.0, LN_2 - 1.8e-7, 0.240_222_42, 0.055_507_336, 0.009_671_516, 0.001_326_473_5];
 
 pub trait Float: Simd {
     #[inline(always)]
@@ -69,38 +71,87 @@ pub trait Float: Simd {
         })
     }
 
+    /// `c[0] + c[1] x + ...`, in the fewest operations.
+    #[inline(always)]
+    fn polynomial<const N: usize>(self, x: Self::F, c: [f32; N]) -> Self::F {
+        let mut sum = self.float(c[N - 1]);
+        let mut power = N - 1;
+        while power > 0 {
+            power -= 1;
+            sum = self.mul_add(sum, x, self.float(c[power]));
+        }
+        sum
+    }
+
+    /// The same for six terms, with one operation more and a shorter dependency chain.
+    #[inline(always)]
+    fn quintic(self, x: Self::F, c: [f32; 6]) -> Self::F {
+        let square = self.mul(x, x);
+        let high = self.mul_add(square, self.polynomial(x, [c[4], c[5]]), self.polynomial(x, [c[2], c[3]]));
+        self.mul_add(square, high, self.polynomial(x, [c[0], c[1]]))
+    }
+
+    /// A whole `n` and a small `r`, such that `x = n ln 2 + r`.
+    #[inline(always)]
+    fn doublings(self, x: Self::F) -> (Self::F, Self::F) {
+        let whole = self.sub(self.mul_add(x, self.float(LOG2_E), self.float(ROUNDER)), self.float(ROUNDER));
+        // ln 2 in two parts, the first so short that its product is exact.
+        let remainder = self.mul_add(whole, self.float(-0.693_359_4), x);
+        (whole, self.mul_add(whole, self.float(2.121_944_4e-4), remainder))
+    }
+
+    /// `exp(r) - 1` for a remainder of [`Self::doublings`].
+    #[inline(always)]
+    fn small_exp_minus_one(self, r: Self::F) -> Self::F {
+        let higher_terms = self.quartic(r, [0.499_999_94, 0.166_665_21, 0.041_668_39, 0.008_368_716, 0.001_381_460_2]);
+        self.mul_add(self.mul(r, r), higher_terms, r)
+    }
+
     #[inline(always)]
     fn exp(self, x: Self::F) -> Self::F {
         // At the lower limit the power of two is plainly zero. A product that underflows is slow, and masks are full of them.
-        let x = self.limit(x, -176.0, 89.0);
-        // exp(x) = 2^exponent exp(remainder), for a whole exponent.
-        let exponent = self.sub(self.mul_add(x, self.float(LOG2_E), self.float(ROUNDER)), self.float(ROUNDER));
-        // ln 2 in two parts, the first so short that its product is exact.
-        let remainder = self.mul_add(exponent, self.float(-0.693_359_4), x);
-        let remainder = self.mul_add(exponent, self.float(2.121_944_4e-4), remainder);
-        let higher_terms =
-            self.quartic(remainder, [0.499_999_94, 0.166_665_21, 0.041_668_39, 0.008_368_716, 0.001_381_460_2]);
-        let less_one = self.mul_add(self.mul(remainder, remainder), higher_terms, remainder);
-        self.scale_by_power_of_two(self.add(less_one, self.float(1.0)), exponent)
+        let (exponent, remainder) = self.doublings(self.limit(x, -176.0, 89.0));
+        self.scale_by_power_of_two(self.add(self.small_exp_minus_one(remainder), self.float(1.0)), exponent)
+    }
+
+    #[inline(always)]
+    fn exp_minus_one(self, x: Self::F) -> Self::F {
+        let (exponent, remainder) = self.doublings(self.limit(x, -32.0, 89.0));
+        // Half of the result, since the whole power of two may overflow where the result does not.
+        let half_power = self.scale_by_power_of_two(self.float(0.5), exponent);
+        let half = self.mul_add(half_power, self.small_exp_minus_one(remainder), self.sub(half_power, self.float(0.5)));
+        self.add(half, half)
     }
 
     #[inline(always)]
     fn log(self, x: Self::F) -> Self::F {
-        let is_subnormal = self.less(x, self.float(f32::MIN_POSITIVE));
-        let normal = self.bits(self.select(is_subnormal, self.mul(x, self.float(TWO_TO_THE_23)), x));
-        // x = mantissa 2^exponent, with the mantissa between the square roots of a half and of two.
-        let exponent =
-            self.shift_right(self.sub_i32(normal, self.bits(self.float(FRAC_1_SQRT_2))), self.int(MANTISSA_BITS));
-        let mantissa = self.with_bits(self.sub_i32(normal, self.shift_left(exponent, self.int(MANTISSA_BITS))));
-        let exponent =
-            self.to_float(self.select_i32(is_subnormal, self.sub_i32(exponent, self.int(MANTISSA_BITS)), exponent));
-        let ratio = self.div(self.sub(mantissa, self.float(1.0)), self.add(mantissa, self.float(1.0)));
-        let series = self.quartic(self.mul(ratio, ratio), [2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0]);
-        let finite = self.mul_add(exponent, self.float(LN_2), self.mul(ratio, series));
+        // Less than these bits leaves those of a NaN, and infinity times zero is one too.
+        const LARGEST_SUBNORMAL: f32 = f32::MIN_POSITIVE.next_down();
+        let excess = self.sub_i32(self.max_i32(self.bits(x), self.int(0)), self.bits(self.float(LARGEST_SUBNORMAL)));
+        if !self.has_nan(self.mul_add(x, self.float(0.0), self.with_bits(excess))) {
+            return framed!(self, self.log_of_normal(x, self.int(0)));
+        }
+        let is_tiny = self.less(x, self.float(LARGEST_SUBNORMAL));
+        let normal = self.select(is_tiny, self.mul(x, self.float(TWO_TO_THE_23)), x);
+        let halvings = self.select_i32(is_tiny, self.int(MANTISSA_BITS << MANTISSA_BITS), self.int(0));
+        let finite = framed!(self, self.log_of_normal(normal, halvings));
         let positive = self.select(self.less(x, self.float(f32::INFINITY)), finite, x);
         let not_positive =
             self.select(self.equal(x, self.float(0.0)), self.float(f32::NEG_INFINITY), self.float(f32::NAN));
         self.select(self.less_equal(x, self.float(0.0)), not_positive, positive)
+    }
+
+    /// The logarithm of a positive, normal `x` after some `halvings`, which are shifted as an exponent's bits are.
+    #[inline(always)]
+    fn log_of_normal(self, x: Self::F, halvings: Self::I) -> Self::F {
+        // x = mantissa 2^exponent, with the mantissa between the square roots of a half and of two.
+        let above_root = self.sub_i32(self.bits(x), self.bits(self.float(FRAC_1_SQRT_2)));
+        let exponent = self.and(above_root, self.int(-1 << MANTISSA_BITS));
+        let mantissa = self.with_bits(self.sub_i32(self.bits(x), exponent));
+        let ratio = self.div(self.sub(mantissa, self.float(1.0)), self.add(mantissa, self.float(1.0)));
+        let series = self.polynomial(self.mul(ratio, ratio), [2.0, 0.666_667_76, 0.399_775_25, 0.298_722_06]);
+        let exponent = self.to_float(self.sub_i32(exponent, halvings));
+        self.mul_add(exponent, self.float(LN_2 / TWO_TO_THE_23), self.mul(ratio, series))
     }
 
     /// `tanh` of `x` limited to `±limit`, as a rational function that holds up to 9.
@@ -138,15 +189,20 @@ pub trait Float: Simd {
 
     #[inline(always)]
     fn tanh(self, x: Self::F) -> Self::F {
-        let is_saturated = self.less(self.float(9.0), self.abs(x));
-        let saturated = self.copy_sign(self.float(1.0), x);
-        let unsaturated = self.limit(self.tanh_within(x, 9.0), -1.0, 1.0);
-        self.select(is_saturated, saturated, unsaturated)
+        // At that limit the rational function has passed one.
+        self.limit(self.tanh_within(x, 9.5), -1.0, 1.0)
     }
 
     #[inline(always)]
     fn sigmoid(self, x: Self::F) -> Self::F {
-        self.div(self.float(1.0), self.add(self.float(1.0), framed!(self, self.exp(self.negate(x)))))
+        // exp(-x) = 2^n exp(r), and exp(r) is a ratio, so that one division serves both it and the sigmoid.
+        let (exponent, remainder) = self.doublings(self.negate(self.limit(x, -89.0, 32.0)));
+        let square = self.mul(remainder, remainder);
+        let even = self.polynomial(square, [1.0, 0.099_978_656]);
+        let odd = self.polynomial(square, [0.5, 0.008_322_698]);
+        let numerator = self.mul_add(remainder, odd, even);
+        let denominator = self.mul_add(self.negate(remainder), odd, even);
+        self.div(denominator, self.add(denominator, self.scale_by_power_of_two(numerator, exponent)))
     }
 
     /// `2^x` for an `x` that is not positive. It is zero where that would be subnormal.
@@ -157,65 +213,58 @@ pub trait Float: Simd {
         let rounded = self.add(x, biased_rounder);
         let whole_power = self.with_bits(self.shift_left(self.bits(rounded), self.int(MANTISSA_BITS)));
         let remainder = self.sub(x, self.sub(rounded, biased_rounder));
-        let series =
-            self.quartic(remainder, [LN_2 - 1.8e-7, 0.240_222_42, 0.055_507_336, 0.009_671_516, 0.001_326_473_5]);
-        self.mul(self.mul_add(remainder, series, self.float(1.0)), whole_power)
+        self.mul(self.quintic(remainder, SMALL_POWER_OF_TWO), whole_power)
     }
 
     /// The standard normal distribution function, which GELU multiplies by.
     #[inline(always)]
     fn normal_cdf(self, x: Self::F) -> Self::F {
-        // Beyond these the result is zero or one.
-        let distance = self.abs(self.limit(x, -16.0, 6.0));
-        // The tail's logarithm is a polynomial of degree eight.
-        let square = self.mul(distance, distance);
-        let linear = self.mul_add(distance, self.float(-1.151_122_8), self.float(-1.0));
-        let low =
-            self.mul_add(square, self.mul_add(distance, self.float(-0.052_990_507), self.float(-0.459_044_55)), linear);
-        let high =
-            self.quartic(distance, [7.743_757_7e-3, -6.200_619e-4, -3.614_505_7e-6, 4.636_684e-6, -2.245_434_4e-7]);
-        let tail = self.fractional_power_of_two(self.mul_add(self.mul(square, square), high, low));
+        // The tail is `2^(distance slope - 1)`. At the limit that exponent rounds to -127, whose bits are those of zero.
+        let distance = self.min(self.float(14.5), self.abs(x));
+        let slope = self.quintic(
+            distance,
+            [-1.151_115_3, -0.459_069_6, -0.052_998_446, 7.824_855e-3, -7.010_931e-4, 2.715_513_6e-5],
+        );
+        let biased_rounder = self.float(ROUNDER + (EXPONENT_BIAS - 1) as f32);
+        let rounded = self.mul_add(distance, slope, biased_rounder);
+        let whole_power = self.with_bits(self.shift_left(self.bits(rounded), self.int(MANTISSA_BITS)));
+        let remainder = self.mul_add(distance, slope, self.sub(biased_rounder, rounded));
+        let tail = self.mul(self.polynomial(remainder, SMALL_POWER_OF_TWO), whole_power);
         self.select(self.less(x, self.float(0.0)), tail, self.sub(self.float(1.0), tail))
     }
 
     #[inline(always)]
-    fn exp_minus_one(self, x: Self::F) -> Self::F {
-        let series = self.quartic(x, [1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0]);
-        let is_small = self.less(self.abs(x), self.float(0.125));
-        self.select(is_small, self.mul(x, series), self.sub(self.exp(x), self.float(1.0)))
-    }
-
-    #[inline(always)]
     fn sin(self, x: Self::F) -> Self::F {
-        let near = framed!(self, self.sine_after_quarters(self.abs(x), 0));
-        let near = self.with_bits(self.xor(self.bits(near), self.and(self.bits(x), self.int(i32::MIN))));
-        self.or_far_from_zero(x, near, libm::sinf)
+        self.or_far_from_zero(x, framed!(self, self.sine_after_quarters(x, 0.0)), libm::sinf)
     }
 
     #[inline(always)]
     fn cos(self, x: Self::F) -> Self::F {
-        self.or_far_from_zero(x, framed!(self, self.sine_after_quarters(self.abs(x), 1)), libm::cosf)
+        self.or_far_from_zero(x, framed!(self, self.sine_after_quarters(x, 1.0)), libm::cosf)
     }
 
-    /// The sine of `x` plus so many quarters of a turn, for `x` up to `LARGEST_ANGLE`.
+    /// The sine of `x` plus so many quarters of a turn, for `x` within `±LARGEST_ANGLE`.
     #[inline(always)]
-    fn sine_after_quarters(self, x: Self::F, quarters: i32) -> Self::F {
-        let rounded = self.mul_add(x, self.float(FRAC_2_PI), self.float(ROUNDER));
-        let whole = self.sub(rounded, self.float(ROUNDER));
-        // A quarter of a turn in three parts, the first two so short that their products are exact.
+    fn sine_after_quarters(self, x: Self::F, quarters: f32) -> Self::F {
+        let rounder = self.float(ROUNDER + quarters);
+        let rounded = self.mul_add(x, self.float(FRAC_2_PI), rounder);
+        let whole = self.sub(rounded, rounder);
+        // A quarter of a turn in parts. Where products are rounded, all but the last are so short that theirs are exact.
+        let parts: &[f32] = match Self::FUSES_PRODUCTS {
+            true => &[FRAC_PI_2.next_down(), 7.549_79e-8],
+            false => &[201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8],
+        };
         let mut angle = x;
-        for part in [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8] {
+        for part in parts {
             angle = self.mul_add(whole, self.float(-part), angle);
         }
         // Within an eighth of a turn, short series do.
         let square = self.mul(angle, angle);
-        let sine = self.quadratic(square, [-0.166_666_54, 8.332_151e-3, -1.951_396_4e-4]);
-        let sine = self.mul_add(self.mul(square, angle), sine, angle);
-        let cosine = self.quadratic(square, [0.041_666_646, -1.388_730_4e-3, 2.443_165_6e-5]);
-        let cosine = self.mul_add(square, self.mul_add(square, cosine, self.float(-0.5)), self.float(1.0));
-        let quadrant = self.add_i32(self.bits(rounded), self.int(quarters));
+        let sine = self.mul(angle, self.polynomial(square, [1.0, -0.166_666_54, 8.332_151e-3, -1.951_396_4e-4]));
+        let cosine = self.polynomial(square, [1.0, -0.5, 0.041_666_646, -1.388_730_4e-3, 2.443_165_6e-5]);
+        let quadrant = self.bits(rounded);
         let value = self.select(self.and(quadrant, self.int(1)), cosine, sine);
-        let sign = self.shift_left(self.and(quadrant, self.int(2)), self.int(30));
+        let sign = self.and(self.shift_left(quadrant, self.int(30)), self.int(i32::MIN));
         self.with_bits(self.xor(self.bits(value), sign))
     }
 

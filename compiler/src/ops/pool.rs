@@ -4,11 +4,18 @@ use super::prelude::*;
 use super::window::{BATCH, CHANNELS, HEIGHT, IMAGE_RANK, WIDTH, Window, padded, patches};
 use crate::ir::Number;
 
+/// A smaller copy costs less than the code for each border.
+const FEWEST_UNPADDED_ELEMENTS: usize = 1 << 14;
+/// One before the windows that lie inside, and one after.
+const MOST_RUNS: usize = 3;
+
 struct Pooling {
     x: Tensor,
     vertical: Window,
     horizontal: Window,
     activation: Activation,
+    /// Whether it pools a large float input. No operator writes that, so its padding would take a copy.
+    spares_padding: bool,
 }
 
 impl Pooling {
@@ -18,23 +25,56 @@ impl Pooling {
         let sizes = [options.height, options.width];
         let strides = [options.stride_h, options.stride_w];
         let windows = Window::all(&x, &sizes, &strides, &[1, 1], options.padding)?;
-        Ok(Self { x, vertical: windows[0], horizontal: windows[1], activation: options.activation })
+        let is_input = call.operator.inputs[0].is_some_and(|tensor| call.subgraph.inputs.contains(&tensor));
+        let spares_padding = is_input && x.dtype.is_float() && x.len() >= FEWEST_UNPADDED_ELEMENTS;
+        Ok(Self { x, vertical: windows[0], horizontal: windows[1], activation: options.activation, spares_padding })
+    }
+
+    /// Reduces `term` over each window of `x`. `border` must not change the result.
+    fn pooled(
+        &self,
+        builder: &mut Builder,
+        x: &View,
+        windows: &[Window; 2],
+        family: [Op; 4],
+        border: &Expr,
+        term: impl Fn(&Expr) -> Expr,
+    ) -> Result<Expr> {
+        const WINDOW_AXES: [usize; 2] = [IMAGE_RANK, IMAGE_RANK + 1];
+        let reduced = |builder: &mut Builder, x: &View, windows: &[Window]| -> Result<View> {
+            let reduced = builder.reduce(family, &term(&builder.read(&patches(x, windows))), &WINDOW_AXES)?;
+            Ok(reduced.permute(&[BATCH, HEIGHT, WIDTH, CHANNELS]))
+        };
+        let runs = |window: &Window, axis: usize| self.spares_padding.then(|| window.runs(x.dims[axis], MOST_RUNS))?;
+        let (Some(rows), Some(columns)) = (runs(&windows[0], HEIGHT), runs(&windows[1], WIDTH)) else {
+            let padded = padded(builder, x, windows, border)?;
+            return reduced(builder, &padded, windows).map(|all| builder.read(&all));
+        };
+        let mut bands = Vec::new();
+        for (top, vertical) in rows {
+            let part = |&(left, horizontal): &(usize, Window)| {
+                reduced(
+                    builder,
+                    &x.slice(HEIGHT, top, vertical.reach()).slice(WIDTH, left, horizontal.reach()),
+                    &[vertical, horizontal],
+                )
+            };
+            let parts = columns.iter().map(part).collect::<Result<Vec<_>>>()?;
+            bands.push(builder.concatenate(&parts, WIDTH)?);
+        }
+        builder.concatenate(&bands, HEIGHT).map(|all| builder.read(&all))
     }
 
     /// The sum of `term` over each window.
     fn sums(&self, builder: &mut Builder, term: impl Fn(&Expr) -> Expr) -> Result<Expr> {
-        pooled(builder, &self.x, &[self.vertical, self.horizontal], Op::ADD, &Expr::int(0), term)
+        self.pooled(builder, &self.x, &[self.vertical, self.horizontal], Op::ADD, &Expr::int(0), term)
     }
 
     /// How many cells of each window are inside the input.
     fn cell_counts(&self, builder: &mut Builder) -> Result<Expr> {
         let mut product = Expr::int(1);
         for (window, axis) in [(self.vertical, HEIGHT), (self.horizontal, WIDTH)] {
-            let inside = |position: usize| {
-                let start = position * window.stride;
-                let end = (start + window.size).min(window.before + self.x.dims[axis]);
-                (end - start.max(window.before)) as i64
-            };
+            let inside = |position: usize| window.inside(position, self.x.dims[axis]).len() as i64;
             let counts = builder.ints(DType::I32, (0..window.count).map(inside))?;
             product = product * builder.read(&counts.along(axis, IMAGE_RANK));
         }
@@ -48,20 +88,6 @@ impl Pooling {
         let (low, high) = call.output_affine()?.limits(self.activation.bounds()?);
         builder.map(self.x.dtype, &value.clamp(low, high))
     }
-}
-
-fn pooled(
-    builder: &mut Builder,
-    x: &View,
-    windows: &[Window; 2],
-    family: [Op; 4],
-    border: &Expr,
-    term: impl Fn(&Expr) -> Expr,
-) -> Result<Expr> {
-    const WINDOW_AXES: [usize; 2] = [IMAGE_RANK, IMAGE_RANK + 1];
-    let cells = patches(&padded(builder, x, windows, border)?, windows);
-    let reduced = builder.reduce(family, &term(&builder.read(&cells)), &WINDOW_AXES)?;
-    Ok(builder.read(&reduced.permute(&[BATCH, HEIGHT, WIDTH, CHANNELS])))
 }
 
 pub fn max(builder: &mut Builder, call: &Call) -> Result<View> {
@@ -78,7 +104,7 @@ pub fn max(builder: &mut Builder, call: &Call) -> Result<View> {
     };
     let mut largest = x.view.clone();
     for windows in &passes {
-        let value = pooled(builder, &largest, windows, Op::MAX, &lowest, Expr::clone)?;
+        let value = pooling.pooled(builder, &largest, windows, Op::MAX, &lowest, Expr::clone)?;
         largest = builder.map(x.dtype, &value)?;
     }
     pooling.finish(builder, call, &builder.read(&largest))

@@ -1,6 +1,7 @@
 //! Windows that slide along the spatial axes of a tensor: those after the batch and before the channels.
 
 use super::prelude::*;
+use std::ops::Range;
 
 // The axes of an image.
 pub const BATCH: usize = 0;
@@ -45,6 +46,27 @@ impl Window {
         (0..sizes.len())
             .map(|axis| Self::new(x.dims[axis + 1], sizes[axis], strides[axis], dilations[axis], padding))
             .collect()
+    }
+
+    /// The cells of an input of `len` that it covers at `position`, if it has no dilation.
+    pub fn inside(&self, position: usize, len: usize) -> Range<usize> {
+        let start = position * self.stride;
+        start.saturating_sub(self.before)..(start + self.size - self.before).min(len)
+    }
+
+    /// The same positions as windows that need no padding, each after its first cell. `None` if that takes over `most`.
+    pub fn runs(&self, len: usize, most: usize) -> Option<Vec<(usize, Self)>> {
+        let mut runs: Vec<(usize, Self)> = Vec::new();
+        for cells in (0..self.count).map(|position| self.inside(position, len)) {
+            match runs.last_mut() {
+                Some((start, run)) if run.size == cells.len() && *start + run.count * run.stride == cells.start => {
+                    run.count += 1;
+                }
+                _ => runs.push((cells.start, Self { size: cells.len(), before: 0, count: 1, ..*self })),
+            }
+            (runs.len() <= most).then_some(())?;
+        }
+        Some(runs).filter(|runs| !runs.is_empty())
     }
 
     /// The length of padded input that all positions cover.

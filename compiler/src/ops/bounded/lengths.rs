@@ -57,7 +57,7 @@ impl Lowering<'_> {
         if let Some(bounded) = call.bounded(0) {
             let fixed = call.with_items(vec![Some(Item::Tensor(x))]);
             let value = if call.has(2) { self.builder.read(&call.scalar(2)?) } else { fixed.padding_value()? };
-            x = bounded.filled(&mut self.builder, &value)?;
+            x = self.filled(bounded, &value)?;
         }
         after.require_natural(&mut self.builder)?;
         let rest = count.plus(after);
@@ -71,13 +71,12 @@ impl Lowering<'_> {
         let options::Concatenation { axis, activation } = call.options()?;
         let first = call.at_capacity(0)?;
         let axis = axis_of(axis, first.rank())?;
-        let inputs = 0..call.items.len();
-        if inputs.clone().filter_map(|input| call.bounded(input)).any(|bounded| bounded.axis != axis) {
+        if call.bounded_inputs().any(|bounded| bounded.axis != axis) {
             return Ok(None);
         }
         // The reference rescales uint8.
         ensure!(activation == Activation::None && first.dtype != DType::U8, "its activation or type is not supported");
-        let parts = inputs.map(|input| call.along(input, axis)).collect::<Result<Vec<_>>>()?;
+        let parts = (0..call.items.len()).map(|input| call.along(input, axis)).collect::<Result<Vec<_>>>()?;
         let builder = &mut self.builder;
         let mut dims = first.dims.clone();
         dims[axis] = parts.iter().map(|(part, _)| part.dims[axis]).sum();
@@ -160,7 +159,7 @@ impl Lowering<'_> {
             } else {
                 Size::Known(x.dtype.range().0).read(&self.builder)
             };
-            x = bounded.filled(&mut self.builder, &lowest)?;
+            x = self.filled(bounded, &lowest)?;
         }
         k.require_natural(&mut self.builder)?;
         count.minus(k).require_natural(&mut self.builder)?;
@@ -179,7 +178,7 @@ impl Lowering<'_> {
         self.require_equal(&boxes.count, &scores.count)?;
         let mut items = call.items.clone();
         items[0] = Some(Item::Tensor(boxes.view.clone()));
-        items[1] = Some(Item::Tensor(scores.filled(&mut self.builder, &Expr::float(f32::NEG_INFINITY))?));
+        items[1] = Some(Item::Tensor(self.filled(scores, &Expr::float(f32::NEG_INFINITY))?));
         self.lower_fixed(&call.with_items(items))
     }
 

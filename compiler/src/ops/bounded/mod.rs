@@ -1,8 +1,9 @@
 //! Tensors with one axis whose length depends on data, but has a bound.
 //!
-//! Such a tensor is stored and computed on at its capacity. What lies past its count means nothing, and gets a neutral
-//! value before any operator that would mix it in.
+//! Such a tensor is stored at its capacity. What lies past its count means nothing, and gets a neutral value before
+//! any operator that would mix it in.
 
+mod blocks;
 mod lengths;
 mod rows;
 pub mod sets;
@@ -15,6 +16,7 @@ use super::lowering::{FIX_THE_SIZE, Lowering};
 use super::prelude::*;
 use super::table;
 use crate::error::Error;
+use blocks::Recipe;
 use size::Size;
 use std::rc::Rc;
 
@@ -26,6 +28,7 @@ pub struct Bounded {
     count: Size,
     /// Where the count comes from, in words.
     pub cause: Rc<str>,
+    recipe: Option<Rc<Recipe>>,
 }
 
 impl Bounded {
@@ -35,14 +38,18 @@ impl Bounded {
         let view = view.slice(axis, 0, length(count.range(builder).1.min(view.dims[axis] as i64))?);
         Ok(match count {
             Size::Known(_) => Item::Tensor(view),
-            _ => Item::Bounded(Self { view, axis, count, cause: cause.clone() }),
+            _ => Item::Bounded(Self { view, axis, count, cause: cause.clone(), recipe: None }),
         })
     }
 
-    /// The same tensor, with `value` past its count.
-    fn filled(&self, builder: &mut Builder, value: &Expr) -> Result<View> {
+    fn capacity(&self) -> usize {
+        self.view.dims[self.axis]
+    }
+
+    /// Its view, with `value` past its count.
+    fn masked(&self, builder: &mut Builder, value: &Expr) -> Result<View> {
         let count = builder.keep(&self.count.read(builder).to(Lane::I32))?;
-        let is_counted = builder.iota(self.view.dims[self.axis], self.axis, self.view.rank())?.less(count);
+        let is_counted = builder.iota(self.capacity(), self.axis, self.view.rank())?.less(count);
         let own = builder.read(&self.view);
         builder.map(self.view.dtype, &is_counted.select(&own, value.to(own.lane())))
     }
@@ -59,6 +66,10 @@ impl Bounded {
 impl Call<'_> {
     fn bounded(&self, input: usize) -> Option<&Bounded> {
         if let Ok(Item::Bounded(bounded)) = self.item(input) { Some(bounded) } else { None }
+    }
+
+    fn bounded_inputs(&self) -> impl Iterator<Item = &Bounded> {
+        (0..self.items.len()).filter_map(|input| self.bounded(input))
     }
 
     /// An input at its capacity, and its length along `axis`, which no other axis of it may be bounded on.
@@ -80,7 +91,7 @@ impl Call<'_> {
 impl Lowering<'_> {
     /// Lowers an operator, whether or not the sizes of its operands and results are fixed.
     pub fn lower_any(&mut self, call: &Call, inputs_behind: impl Fn(&Self, usize) -> String) -> Result<Vec<Item>> {
-        if let Some(bounded) = (0..call.items.len()).find_map(|input| call.bounded(input)) {
+        if let Some(bounded) = call.bounded_inputs().next() {
             return self.lower_bounded(call, &bounded.cause)?.ok_or_else(|| bounded.refusal("its operand"));
         }
         let error = match self.lower_fixed(call) {

@@ -1,8 +1,10 @@
-//! Operators that treat each position of a bounded axis alike, or reduce it. Their ordinary lowering runs at capacity.
+//! Operators that treat each position of a bounded axis alike, or reduce it. Their ordinary lowering runs at capacity,
+//! or on blocks of rows.
 //!
 //! A trial with one more position shows which axis of each result follows the count.
 
 use super::Bounded;
+use super::blocks::block_len;
 use super::size::Size;
 use crate::ir::Number;
 use crate::ops::lowering::Lowering;
@@ -35,6 +37,17 @@ fn neutral(name: &str, dtype: DType) -> Option<Number> {
     })
 }
 
+/// What combines the results of a reduction's parts.
+fn family(name: &str) -> Option<[Op; 4]> {
+    match name {
+        "SUM" | "MEAN" => Some(Op::ADD),
+        "REDUCE_PROD" => Some(Op::MUL),
+        "REDUCE_MAX" | "REDUCE_ANY" => Some(Op::MAX),
+        "REDUCE_MIN" | "REDUCE_ALL" => Some(Op::MIN),
+        _ => None,
+    }
+}
+
 /// The input that gives the shape of the result.
 fn shape_input(name: &str) -> Option<usize> {
     match name {
@@ -53,39 +66,66 @@ struct Count {
 impl Lowering<'_> {
     /// `None` if the operator could mix in what lies past the count.
     pub(super) fn row_by_row(&mut self, call: &Call, name: &str, cause: &Rc<str>) -> Result<Option<Vec<Item>>> {
-        let has_neutral = neutral(name, DType::F32).is_some();
-        let is_known = has_neutral || KEEP_ROWS_APART.split_whitespace().any(|known| known == name);
+        let is_known =
+            neutral(name, DType::F32).is_some() || KEEP_ROWS_APART.split_whitespace().any(|known| known == name);
         if !is_known || !self.keeps_order(call, name)? {
             return Ok(None);
         }
         let call = &self.with_checked_indices(call, name)?;
         let Some(count) = self.common_count(call, name)? else { return self.lower_fixed(call).map(Some) };
-        let operands = self.at_length(call, name, count.capacity)?;
-        let results = self.lower_fixed(&operands)?;
-        let trial = self.nested(|lowering| {
-            let operands = lowering.at_length(call, name, count.capacity + 1)?;
-            lowering.lower_fixed(&operands)
-        });
+        let (nodes, results) = self.nested(|lowering| lowering.lower_at_length(call, name, count.capacity))?;
+        let trial = self.nested(|lowering| lowering.lower_at_length(call, name, count.capacity + 1));
         let Ok((_, longer)) = trial else { return Ok(None) };
-        let mut items = Vec::new();
+        let mut fates = Vec::new();
         for (result, longer) in results.iter().zip(&longer) {
-            let (result, longer) = (result.require_view()?, longer.require_view()?);
-            let follows = |&axis: &usize| result.dims[axis] != longer.dims[axis];
-            items.push(match Vec::from_iter((0..result.rank().min(longer.rank())).filter(follows))[..] {
-                _ if result.rank() != longer.rank() => return Ok(None),
-                [] if name == "MEAN" => Item::Tensor(self.mean_of_fewer(result, &count)?),
-                [] if has_neutral => Item::Tensor(result.clone()),
-                [axis] => {
-                    let each = longer.dims[axis].saturating_sub(result.dims[axis]);
-                    if result.dims[axis] != each * count.capacity || !keeps_rows_whole(call, name, result, axis, each) {
-                        return Ok(None);
-                    }
+            let result = result.require_view()?;
+            let Some(fate) = Fate::of(call, name, result, longer.require_view()?, count.capacity) else {
+                return Ok(None);
+            };
+            fates.push((result, fate));
+        }
+        let len = block_len_for(call, name, &fates, count.capacity);
+        if len.is_none() {
+            self.builder.extend(nodes);
+        }
+        let mut items = Vec::new();
+        for (output, (result, fate)) in fates.into_iter().enumerate() {
+            items.push(match (fate, len) {
+                (Fate::Reduced, _) => Item::Tensor(self.without_axis(call, name, result, &count, len)?),
+                (Fate::Kept { axis, .. }, Some(len)) => {
+                    let count = count.size.clone().settled(&mut self.builder)?;
+                    let whole = Bounded { view: result.clone(), axis, count, cause: cause.clone(), recipe: None };
+                    Item::Bounded(self.in_blocks(call, output, whole, len)?)
+                }
+                (Fate::Kept { axis, each }, None) => {
                     Bounded::item(&mut self.builder, result, axis, count.size.times(each as i64), cause)?
                 }
-                _ => return Ok(None),
             });
         }
         Ok(Some(items))
+    }
+
+    /// The result of an operator that reduces the bounded axis: `at_capacity`, or that of blocks of `len` rows.
+    fn without_axis(
+        &mut self,
+        call: &Call,
+        name: &str,
+        at_capacity: &View,
+        count: &Count,
+        len: Option<usize>,
+    ) -> Result<View> {
+        let result = match len.zip(family(name)) {
+            Some((len, family)) => self.reduced(call, &count.size, len, family, at_capacity)?,
+            None => at_capacity.clone(),
+        };
+        if name != "MEAN" {
+            return Ok(result);
+        }
+        // It has been divided by all the rows that it saw at once, with zeros past the count.
+        ensure!(result.dtype.is_float(), "a mean of integers needs a fixed size");
+        let mean_of_all = self.builder.read(&result);
+        let counted = self.builder.keep(&count.size.read(&self.builder).to(Lane::I32))?.to(mean_of_all.lane());
+        self.builder.map(result.dtype, &(mean_of_all * len.unwrap_or(count.capacity) as i64 / counted))
     }
 
     /// Whether the operator's types and options leave the bounded axis as the lists above suppose.
@@ -112,9 +152,7 @@ impl Lowering<'_> {
         let (Some(x), "GATHER" | "GATHER_ND" | "EMBEDDING_LOOKUP") = (call.bounded(source), name) else {
             return Ok(call.with_items(items));
         };
-        let indices = call
-            .bounded(picks)
-            .map_or_else(|| call.view(picks), |own| own.filled(&mut self.builder, &Expr::int(-1)))?;
+        let indices = call.bounded(picks).map_or_else(|| call.view(picks), |own| self.filled(own, &Expr::int(-1)))?;
         let along_axis = match name {
             "GATHER_ND" => (x.axis < indices.last_dim()?).then(|| indices.index(indices.rank() - 1, x.axis)),
             _ => (picked_axis(&self.builder, call, x.view.rank())? == x.axis).then_some(indices),
@@ -141,8 +179,7 @@ impl Lowering<'_> {
 
     /// The count of the bounded operands, or of the shape that is asked for. The call fails if they differ.
     fn common_count(&mut self, call: &Call, name: &str) -> Result<Option<Count>> {
-        let bounded = (0..call.items.len()).filter_map(|input| call.bounded(input));
-        let mut counts = Vec::from_iter(bounded.map(|bounded| bounded.count.clone()));
+        let mut counts = Vec::from_iter(call.bounded_inputs().map(|bounded| bounded.count.clone()));
         for size in self.asked_shape(call, name)?.into_iter().filter(|size| size.known().is_none()) {
             let is_same =
                 counts.first().is_none_or(|count| *count == size || count.minus(&size).range(&self.builder) == (0, 0));
@@ -156,19 +193,16 @@ impl Lowering<'_> {
         Ok(Some(Count { capacity: length(capacity)?, size: size.clamp(0, capacity) }))
     }
 
-    /// The same call, as it would be if the count were `len`.
-    fn at_length<'a>(&mut self, call: &Call<'a>, name: &str, len: usize) -> Result<Call<'a>> {
+    /// Lowers the call as it would be if the count were `len`.
+    pub(super) fn lower_at_length(&mut self, call: &Call, name: &str, len: usize) -> Result<Vec<Item>> {
         let mut items = call.items.clone();
         for (input, item) in items.iter_mut().enumerate() {
             if let Some(bounded @ Bounded { view, axis, .. }) = call.bounded(input) {
-                let filled = match neutral(name, view.dtype) {
-                    Some(value) => bounded.filled(&mut self.builder, &Expr::literal(value))?,
-                    None => view.clone(),
-                };
-                let is_trial = len > view.dims[*axis];
-                *item = Some(Item::Tensor(match is_trial {
-                    true => self.builder.buffer(view.dtype, &view.splice(*axis, 1, &[(len, 0)]).dims)?,
-                    false => filled.slice(*axis, 0, len),
+                let is_trial = len > bounded.capacity();
+                *item = Some(Item::Tensor(match neutral(name, view.dtype) {
+                    _ if is_trial => self.builder.buffer(view.dtype, &view.splice(*axis, 1, &[(len, 0)]).dims)?,
+                    Some(value) => self.filled(bounded, &Expr::literal(value))?.slice(*axis, 0, len),
+                    None => view.slice(*axis, 0, len),
                 }));
             } else if shape_input(name) == Some(input) && call.has(input) {
                 let dims =
@@ -176,16 +210,48 @@ impl Lowering<'_> {
                 *item = Some(Item::Tensor(self.constant_like(&call.view(input)?, dims)?));
             }
         }
-        Ok(call.with_items(items))
+        self.lower_fixed(&call.with_items(items))
     }
+}
 
-    /// From a mean over the whole capacity, with zeros past the count.
-    fn mean_of_fewer(&mut self, mean: &View, count: &Count) -> Result<View> {
-        ensure!(mean.dtype.is_float(), "a mean of integers needs a fixed size");
-        let mean_of_all = self.builder.read(mean);
-        let counted = count.size.read(&self.builder).to(Lane::I32).to(mean_of_all.lane());
-        self.builder.map(mean.dtype, &(mean_of_all * count.capacity as i64 / counted))
+/// What becomes of the bounded axis in a result.
+#[derive(Clone, Copy)]
+enum Fate {
+    Reduced,
+    /// Each of its positions has become `each` along `axis`.
+    Kept {
+        axis: usize,
+        each: usize,
+    },
+}
+
+impl Fate {
+    /// From a result at `capacity`, and the one with a position more. `None` if it is mixed with another axis.
+    fn of(call: &Call, name: &str, result: &View, longer: &View, capacity: usize) -> Option<Self> {
+        (result.rank() == longer.rank()).then_some(())?;
+        match Vec::from_iter((0..result.rank()).filter(|&axis| result.dims[axis] != longer.dims[axis]))[..] {
+            [] => neutral(name, DType::F32).map(|_| Self::Reduced),
+            [axis] => {
+                let each = longer.dims[axis].saturating_sub(result.dims[axis]);
+                let is_whole = result.dims[axis] == each * capacity && keeps_rows_whole(call, name, result, axis, each);
+                is_whole.then_some(Self::Kept { axis, each })
+            }
+            _ => None,
+        }
     }
+}
+
+/// The rows of a block, if the operator can go block by block and gains by it.
+fn block_len_for(call: &Call, name: &str, results: &[(&View, Fate)], capacity: usize) -> Option<usize> {
+    let is_along_last_axis = call.bounded(0).is_some_and(|x| x.axis + 1 == x.view.rank());
+    let suits = |&(result, fate): &(&View, Fate)| match (fate, name) {
+        (Fate::Reduced, _) => family(name).is_some() && result.dtype != DType::F16,
+        (_, "CUMSUM") => false,
+        (_, "SOFTMAX" | "LOG_SOFTMAX" | "L2_NORMALIZATION") => !is_along_last_axis,
+        (Fate::Kept { each, .. }, _) => each == 1,
+    };
+    let views = results.iter().map(|(result, _)| *result).chain(call.bounded_inputs().map(|bounded| &bounded.view));
+    block_len(capacity, views.map(View::len).max()?).filter(|_| results.iter().all(suits))
 }
 
 /// Whether each position of the bounded axis has become `each` neighbours along `axis` of the result.

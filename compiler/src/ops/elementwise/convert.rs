@@ -46,6 +46,9 @@ pub fn bitcast(builder: &mut Builder, call: &Call) -> Result<View> {
     } else if from < to {
         ensure!(dims.pop() == Some(to / from), "shape {:?} does not end in {}", x.dims, to / from);
     }
+    if from == to && builder.buffers[x.buffer.0].range.is_none() {
+        return Ok(View { dtype, ..x });
+    }
     Ok(View::row_major(reinterpreted(builder, &x, dtype)?.buffer, dtype, &dims))
 }
 
@@ -94,7 +97,7 @@ pub fn quantize(builder: &mut Builder, call: &Call) -> Result<View> {
         let most_steps = (high - i64::from(output.zero)).min(i64::from(i32::MAX) - 127);
         // NaN ends at the lowest value, as it does in the reference.
         let steps = (builder.read(&x) / output.scale).with(Op::Max, fewest_steps).min(most_steps);
-        steps.then(Op::Round).to(Lane::I32).known_within((fewest_steps, most_steps)) + output.zero
+        steps.then(Op::RoundToInt).known_within((fewest_steps, most_steps)) + output.zero
     } else {
         let input = x.affine()?;
         Multiplier::between(input, output)?.requantize(builder, &input.centred(builder, &x), output, (low, high))?
@@ -113,7 +116,7 @@ fn quantized_by_channel(
     let scales = builder.floats(scales.iter().copied())?.along(*axis, x.rank());
     let zeros = builder.ints(DType::I32, zero_points.iter().map(|&zero| zero.into()))?.along(*axis, x.rank());
     let steps = (builder.read(x) / builder.read(&scales)).with(Op::Max, low - high).min(high - low);
-    Ok((steps.then(Op::Round).to(Lane::I32) + builder.read(&zeros)).clamp(low, high))
+    Ok((steps.then(Op::RoundToInt) + builder.read(&zeros)).clamp(low, high))
 }
 
 pub fn fake_quant(builder: &mut Builder, call: &Call) -> Result<View> {

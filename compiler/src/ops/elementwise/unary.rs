@@ -83,7 +83,7 @@ pub fn rsqrt(builder: &mut Builder, call: &Call) -> Result<View> {
     if x.dtype != DType::I8 {
         let highest = call.output_affine().map_or(0.0, |output| 32767.0 * output.scale);
         let real = |x: f32| if x <= 0.0 { highest } else { 1.0 / x.sqrt() };
-        return tabulated(builder, call, |x| Expr::float(1.0) / x.then(Op::Sqrt), real);
+        return tabulated(builder, call, |x| x.then(Op::ReciprocalSqrt), real);
     }
     let input = x.affine()?;
     let output = call.output_affine()?;

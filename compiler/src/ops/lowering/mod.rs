@@ -238,6 +238,19 @@ impl<'a> Lowering<'a> {
         })
     }
 
+    /// The operator at a position of a subgraph, on the given operands.
+    pub fn call_at(&self, (subgraph, position): (usize, usize), items: Vec<Option<Item>>) -> Result<Call<'a>> {
+        let subgraph = self.graph(subgraph)?;
+        let rounds_activations = !self.options.float_activations;
+        Ok(Call {
+            operator: &subgraph.operators[position],
+            subgraph,
+            items,
+            rounds_activations,
+            updates: RefCell::default(),
+        })
+    }
+
     /// Lowers one operator, and adds its results to `items`.
     pub fn operator(&mut self, subgraph: usize, position: usize, items: &mut Items) -> Result<()> {
         let graph = self.graph(subgraph)?;
@@ -247,13 +260,8 @@ impl<'a> Lowering<'a> {
         self.builder.budget.work(32 + scales + operator.custom_options.len(), 4)?;
         let inputs =
             operator.inputs.iter().map(|index| index.map(|index| self.required(subgraph, index, items)).transpose());
-        let call = Call {
-            operator,
-            subgraph: graph,
-            items: inputs.collect::<Result<_>>()?,
-            rounds_activations: !self.options.float_activations,
-            updates: RefCell::default(),
-        };
+        let inputs = inputs.collect::<Result<_>>()?;
+        let call = self.call_at((subgraph, position), inputs)?;
         self.builder.origin = Some(Origin { place: (subgraph, position), name: table::name(operator.opcode).into() });
         let results = self.lower_any(&call, |lowering, tensor| lowering.source_of(tensor, subgraph, position, items));
         // Past the budget, whatever else went wrong is only a consequence.

@@ -16,7 +16,7 @@ fn pieces(builder: &mut Builder, call: &Call) -> Result<Vec<View>> {
         }
         let scale = input.scale * (1.0 / output.scale);
         let steps = (builder.read(&view).to(Lane::F32) * scale).unfused() + -input.zero as f32 * scale;
-        builder.map(DType::U8, &(steps.then(Op::Round).to(Lane::I32) + output.zero).saturate(DType::U8))
+        builder.map(DType::U8, &(steps.then(Op::RoundToInt) + output.zero).saturate(DType::U8))
     };
     call.views()?.into_iter().enumerate().map(rescaled).collect()
 }
