@@ -94,7 +94,22 @@ def flex_fourier(x: tf.Tensor) -> Results:
     spectra = [tf.signal.fft(z), tf.signal.ifft(z[:, :7]), tf.signal.fft2d(z), tf.math.conj(z) + z[0]]
     spectra += [tf.signal.rfft(x, [length]) for length in (10, 15)] + [tf.signal.rfft2d(x, [3, 20])]
     samples = [tf.signal.irfft(z, [length]) for length in (9, 16)] + [tf.signal.irfft2d(z, [6, 6])]
+    cube = tf.reshape(z, [5, 3, 4])
+    spectra += [tf.signal.ifft3d(cube), tf.signal.rfft3d(tf.math.real(cube), [4, 3, 5])]
+    samples.append(tf.signal.irfft3d(cube))
     return [*(tf.stack([tf.math.real(each), tf.math.imag(each)]) for each in spectra), *samples, tf.math.angle(z)]
+
+
+def flex_edges(x: tf.Tensor) -> Results:
+    """Where TensorFlow differs from the builtin of the same name."""
+    roots = tf.sqrt(x + 2)
+    nothing = tf.gather(x, tf.where(x[:, 0] > 99)[:, 0])
+    pixels = tf.cast(abs(x) * 30, tf.uint8)[None, :, :, None]
+    floats = [
+        *(function(*pair) for function in (tf.maximum, tf.minimum) for pair in [(roots, x), (x, roots)]),
+        *(function(values, 0) for function in (tf.reduce_max, tf.reduce_min) for values in (roots, nothing)),
+    ]
+    return [*floats, raw.Round(x=tf.cast(x * 4, tf.int32)), raw.ResizeBilinear(images=pixels, size=[3, 11])]
 
 
 def flex_suppression(x: tf.Tensor) -> Results:
@@ -130,6 +145,7 @@ if __name__ == "__main__":
         (flex_sliding, [1, 8, 6, 3]),
         (flex_images, [1, 8, 6, 3]),
         (flex_fourier, [5, 12]),
+        (flex_edges, [6, 8]),
         (flex_suppression, [2, 12, 3, 3]),
     ]:
         if case.__name__ in sys.argv[1:] or not sys.argv[1:]:

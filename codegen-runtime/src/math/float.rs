@@ -12,6 +12,10 @@ const LARGEST_ANGLE: f32 = 8192.0;
 /// `2^x` within ±1/2.
 const SMALL_POWER_OF_TWO: [f32; 6] = [1.0, LN_2 - 1.8e-7, 0.240_222_42, 0.055_507_336, 0.009_671_516, 0.001_326_473_5];
 
+/// Tells the compiler that a path is rare, so that it keeps constants in registers for the other.
+#[cold]
+fn rarely() {}
+
 pub trait Float: Simd {
     #[inline(always)]
     fn negate(self, x: Self::F) -> Self::F {
@@ -229,8 +233,10 @@ pub trait Float: Simd {
         let rounded = self.mul_add(distance, slope, biased_rounder);
         let whole_power = self.with_bits(self.shift_left(self.bits(rounded), self.int(MANTISSA_BITS)));
         let remainder = self.mul_add(distance, slope, self.sub(biased_rounder, rounded));
-        let tail = self.mul(self.polynomial(remainder, SMALL_POWER_OF_TWO), whole_power);
-        self.select(self.less(x, self.float(0.0)), tail, self.sub(self.float(1.0), tail))
+        // The result is the tail's distance from zero on the left, and from one on the right.
+        let is_right = self.xor(self.shift_right(self.bits(x), self.int(31)), self.int(-1));
+        let step = self.with_bits(self.and(is_right, self.bits(self.float(-1.0))));
+        self.abs(self.mul_add(self.polynomial(remainder, SMALL_POWER_OF_TWO), whole_power, step))
     }
 
     #[inline(always)]
@@ -271,10 +277,12 @@ pub trait Float: Simd {
     /// `near`, but `function(x)` in the lanes past `LARGEST_ANGLE`.
     #[inline(always)]
     fn or_far_from_zero(self, x: Self::F, near: Self::F, function: fn(f32) -> f32) -> Self::F {
-        // Far angles overflow, and infinity times zero is NaN.
-        if !self.has_nan(self.mul(self.mul(x, self.float(f32::MAX / LARGEST_ANGLE)), self.float(0.0))) {
+        // Far angles overflow, and infinity less itself is NaN.
+        let huge = self.mul(x, self.float(f32::MAX / LARGEST_ANGLE));
+        if !self.has_nan(self.sub(huge, huge)) {
             return near;
         }
+        rarely();
         let is_near = self.less_equal(self.abs(x), self.float(LARGEST_ANGLE));
         self.select(is_near, near, self.each_f32(x, x, |x, _| function(x)))
     }

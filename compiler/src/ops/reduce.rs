@@ -95,8 +95,13 @@ pub fn extreme(builder: &mut Builder, call: &Call, family: [Op; 4]) -> Result<Vi
     let reduction = Reduction::of(builder, call)?;
     let dtype = reduction.x.dtype;
     let result = reduction.of_values(builder, family, &builder.read(&reduction.x))?;
-    // The reference starts from the type's finite extreme, which shows when nothing beats it.
     let result = match dtype {
+        // TensorFlow does not pass over NaN.
+        _ if dtype.is_float() && call.operator.is_flex() => {
+            let values = builder.read(&reduction.x);
+            reduction.of_values(builder, Op::MIN, &values.equal(&values))?.select(&result, f32::NAN)
+        }
+        // The reference starts from the type's finite extreme, which shows when nothing beats it.
         DType::F32 if family == Op::MAX => result.max(f32::MIN),
         DType::F32 => result.min(f32::MAX),
         _ if dtype.is_float() => result,

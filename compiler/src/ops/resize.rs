@@ -118,7 +118,11 @@ impl Samples {
 }
 
 pub fn bilinear(builder: &mut Builder, call: &Call) -> Result<View> {
-    let x = call.input(0)?;
+    let mut x = call.input(0)?.view;
+    // TensorFlow's result is always float.
+    if call.operator.is_flex() && x.dtype != DType::F32 {
+        x = builder.map(DType::F32, &builder.read(&x))?;
+    }
     let [vertical, horizontal] = Stretch::both(builder, call, &x)?;
     let options = call.options::<options::ResizeBilinear>()?;
     let is_fixed = matches!(x.dtype, DType::I8 | DType::I16);

@@ -108,9 +108,9 @@ rows! {
         52 BIDIRECTIONAL_SEQUENCE_LSTM up to 3 => Many(lstm::bidirectional),
         53 CAST up to 10 => One(convert::cast),
         54 PRELU up to 1 => One(activation::prelu),
-        55 MAXIMUM up to 4 => One(|builder, call| arithmetic::plain(builder, call, |x, y| y.max(x))),
+        55 MAXIMUM up to 4 => One(|builder, call| arithmetic::extreme(builder, call, Op::MAX)),
         56 ARG_MAX up to 3 => One(|builder, call| reduce::arg(builder, call, Op::MAX)),
-        57 MINIMUM up to 4 => One(|builder, call| arithmetic::plain(builder, call, |x, y| y.min(x))),
+        57 MINIMUM up to 4 => One(|builder, call| arithmetic::extreme(builder, call, Op::MIN)),
         58 LESS up to 3 => One(|builder, call| comparison::order(builder, call, |x, y| x.less(y))),
         59 NEG up to 1 => One(|builder, call| unary::plain(builder, call, |x| -x)),
         60 PADV2 up to 6 => One(join::pad),
@@ -169,7 +169,7 @@ rows! {
         113 MATRIX_DIAG up to 1 => One(scatter::matrix_diag),
         114 QUANTIZE up to 6 => One(convert::quantize),
         115 MATRIX_SET_DIAG up to 1 => One(scatter::matrix_set_diag),
-        116 ROUND up to 1 => One(|builder, call| unary::float(builder, call, |x| x.then(Op::RoundTiesEven))),
+        116 ROUND up to 1 => One(unary::round),
         117 HARD_SWISH up to 1 => One(activation::hard_swish),
         118 IF up to 1 => Graph(control::branch),
         119 WHILE up to 1 => Graph(control::while_loop),
@@ -332,6 +332,8 @@ rows! {
             146 RANDOM_STANDARD_NORMAL 148 RANDOM_UNIFORM 149 MULTINOMIAL 204 STABLEHLO_RNG_BIT_GENERATOR;
         "it works on strings or hash tables, which need a heap. Do that step outside the model":
             15 LSH_PROJECTION 30 SKIP_GRAM 136 HASHTABLE 137 HASHTABLE_FIND 138 HASHTABLE_IMPORT 139 HASHTABLE_SIZE;
+        "LiteRT has no kernel for it either. In PyTorch, sort with `topk` of all the elements":
+            199 STABLEHLO_SORT;
         "LiteRT has no kernel for it either":
             29 CONCAT_EMBEDDINGS 31 CALL 51 DELEGATE
             162 STABLEHLO_LOGISTIC 164 STABLEHLO_DIVIDE 167 STABLEHLO_RESHAPE 168 STABLEHLO_CLAMP
@@ -340,7 +342,7 @@ rows! {
             178 STABLEHLO_EXPONENTIAL 179 STABLEHLO_FLOOR 180 STABLEHLO_LOG 182 STABLEHLO_NEGATE 183 STABLEHLO_OR
             184 STABLEHLO_POWER 185 STABLEHLO_REMAINDER 186 STABLEHLO_RSQRT 187 STABLEHLO_SELECT 188 STABLEHLO_SUBTRACT
             189 STABLEHLO_TANH 191 STABLEHLO_COMPARE 192 STABLEHLO_CONVERT 193 STABLEHLO_DYNAMIC_SLICE
-            194 STABLEHLO_DYNAMIC_UPDATE_SLICE 196 STABLEHLO_IOTA 197 STABLEHLO_DOT_GENERAL 199 STABLEHLO_SORT
+            194 STABLEHLO_DYNAMIC_UPDATE_SLICE 196 STABLEHLO_IOTA 197 STABLEHLO_DOT_GENERAL
             200 STABLEHLO_WHILE 202 STABLEHLO_TRANSPOSE 208 STABLEHLO_CBRT;
     }
 }

@@ -8,6 +8,7 @@ use super::Bounded;
 use super::sets::Coordinates;
 use super::size::Size;
 use crate::ir::{Kind, Node, Origin};
+use crate::ops::elementwise::arithmetic::keeping_nan;
 use crate::ops::lowering::Lowering;
 use crate::ops::movement::gather::{access, at_offsets};
 use crate::ops::prelude::*;
@@ -92,14 +93,13 @@ impl Lowering<'_> {
         like: &View,
     ) -> Result<View> {
         let lane = like.dtype.lane();
-        let op = Op::of(family, lane);
-        let identity = op.identity().ok_or_else(|| error!("it has no neutral value"))?;
+        let identity = Op::of(family, lane).identity().ok_or_else(|| error!("it has no neutral value"))?;
         let start = self.builder.map(lane.dtype(), &Expr::literal(identity).broadcast(&like.dims))?;
         let total = self.builder.slot_with(&start)?;
         self.for_blocks(count, len, |lowering, block| {
             let part = lowering.results_in(block, call)?.remove(0);
             let builder = &mut lowering.builder;
-            builder.store(&total, &builder.read(&total).with(op, builder.read(part.require_view()?)))
+            builder.store(&total, &keeping_nan(family, &builder.read(&total), &builder.read(part.require_view()?)))
         })?;
         self.builder.map(like.dtype, &self.builder.read(&total))
     }

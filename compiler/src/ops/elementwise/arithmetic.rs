@@ -19,6 +19,19 @@ pub fn plain(builder: &mut Builder, call: &Call, function: impl Fn(&Expr, &Expr)
     builder.map(left.dtype, &function(&builder.read(&left), &builder.read(&right)))
 }
 
+/// With a NaN, the reference gives the second operand, and TensorFlow gives NaN.
+pub fn extreme(builder: &mut Builder, call: &Call, family: [Op; 4]) -> Result<View> {
+    plain(builder, call, |x, y| {
+        if call.operator.is_flex() { keeping_nan(family, x, y) } else { x.with(Op::of(family, x.lane()), y) }
+    })
+}
+
+/// A sum, product, minimum or maximum that is NaN if either operand is.
+pub fn keeping_nan(family: [Op; 4], x: &Expr, y: &Expr) -> Expr {
+    let result = x.with(Op::of(family, x.lane()), y);
+    if x.lane().is_float() && [Op::MIN, Op::MAX].contains(&family) { x.equal(x).select(&result, x) } else { result }
+}
+
 fn activated(builder: &mut Builder, call: &Call, activation: Activation, function: Binary) -> Result<View> {
     let [left, right] = operands(call)?;
     let dtype = left.dtype;

@@ -9,6 +9,8 @@ pub fn cast(builder: &mut Builder, call: &Call) -> Result<View> {
     let output = call.output(0)?;
     let dtype = output.dtype()?;
     ensure!(![call.declared(0)?.kind, output.kind].contains(&TensorType::UInt64), "uint64 is not supported");
+    let truncates = call.operator.is_flex() && call.operator.attributes()?.flag("Truncate") == Some(true);
+    ensure!(!(truncates && dtype.is_float()), "its attribute `Truncate` is not supported");
     let from_complex = call.is_complex(0);
     let to_complex = output.kind == TensorType::Complex64;
     let x = if from_complex && !to_complex { complex_input(call, 0)?.real } else { call.view(0)? };

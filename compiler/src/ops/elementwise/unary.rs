@@ -57,6 +57,13 @@ pub fn sign(builder: &mut Builder, call: &Call) -> Result<View> {
     })
 }
 
+pub fn round(builder: &mut Builder, call: &Call) -> Result<View> {
+    if call.operator.is_flex() && !call.input(0)?.dtype.is_float() {
+        return call.view(0);
+    }
+    float(builder, call, |x| x.then(Op::RoundTiesEven))
+}
+
 pub fn exp(builder: &mut Builder, call: &Call) -> Result<View> {
     tabulated(builder, call, |x| x.then(Op::Exp), f32::exp)
 }
