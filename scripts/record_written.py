@@ -66,6 +66,11 @@ def rare_types(model: Model) -> None:
         model.add(
             "FULLY_CONNECTED", [left, factors, None], Tensor("int16", (3, 3), [2.1e-4]), options("FullyConnected")
         )
+    reals = model.normal(3, 7)
+    bits = model.add("BITCAST", [reals], Tensor("int32", (3, 7)))
+    model.show(bits)
+    flipped = model.add("BITWISE_XOR", [bits, integers(1 << 22)], Tensor("int32", (3, 7)))
+    model.add("SUB", [model.add("BITCAST", [flipped], floats(3, 7)), reals], floats(3, 7))
 
 
 def rare_options(model: Model) -> None:

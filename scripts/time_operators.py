@@ -9,7 +9,6 @@ import tempfile
 from pathlib import Path
 
 import flatbuffers
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from compare_speed import litert_times, our_time

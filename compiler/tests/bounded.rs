@@ -64,3 +64,18 @@ fn inspect_gives_the_capacity_and_the_cause() {
     assert_eq!((&name[..], bound.axis, bound.capacity), ("found", 0, 5));
     assert_eq!(bound.cause, "what WHERE (operator 0) finds");
 }
+
+#[test]
+fn inspect_counts_the_work_of_blocks_at_full_capacity() {
+    let mut g = Graph::default();
+    let mask = g.input(Tensor::new(Type::Bool, &[5000]));
+    let found = g.apply(WHERE, &[], &[mask], open());
+    let rows = g.apply(CAST, &[], &[found], Tensor::f32(&[1, 1]).open(&[0]));
+    let weights = g.tensor(Tensor::f32(&[3, 1]).holding(&[1.0_f32, 2.0, 3.0]));
+    let layer = g.apply(FULLY_CONNECTED, &[], &[rows, weights], Tensor::f32(&[1, 3]).open(&[0]));
+    let axis = g.ints(&[0]);
+    let sums = g.apply(SUM, &[], &[layer, axis], Tensor::f32(&[3]));
+    let inspection = inspect(&write(&[g.returning(&[sums])], Layout::default()), &Options::default()).unwrap();
+    assert!(inspection.compiled.is_ok());
+    assert_eq!(inspection.operators.iter().filter_map(|operator| operator.macs).sum::<u64>(), 5000 * 3);
+}

@@ -6,7 +6,7 @@
 use super::Bounded;
 use super::blocks::block_len;
 use super::size::Size;
-use crate::ir::Number;
+use crate::ir::{Node, Number};
 use crate::ops::lowering::Lowering;
 use crate::ops::movement::gather::picked_axis;
 use crate::ops::prelude::*;
@@ -85,8 +85,9 @@ impl Lowering<'_> {
             fates.push((result, fate));
         }
         let len = block_len_for(call, name, &fates, count.capacity);
-        if len.is_none() {
-            self.builder.extend(nodes);
+        match self.builder.origin.as_ref().filter(|_| len.is_some()) {
+            Some(origin) => _ = self.macs_at_capacity.insert(origin.place, nodes.iter().map(Node::macs).sum()),
+            None => self.builder.extend(nodes),
         }
         let mut items = Vec::new();
         for (output, (result, fate)) in fates.into_iter().enumerate() {

@@ -58,6 +58,8 @@ pub struct Lowering<'a> {
     pub variables: BTreeMap<VariableKey, Variable>,
     pub first_uses: FirstUses,
     pub shapes: Shapes,
+    /// For each operator that goes through blocks of rows: its multiply-accumulates at full capacity.
+    pub macs_at_capacity: HashMap<(usize, usize), u64>,
     start: Block,
     /// The subgraphs of `CALL_ONCE` that have run.
     pub initialised: BTreeSet<usize>,
@@ -81,6 +83,7 @@ impl<'a> Lowering<'a> {
             variables: BTreeMap::new(),
             first_uses: FirstUses::default(),
             shapes: Shapes::default(),
+            macs_at_capacity: HashMap::new(),
             start: Vec::new(),
             initialised: BTreeSet::new(),
             callers: Vec::new(),

@@ -35,6 +35,7 @@ pub fn survey<'a>(model: &'a Model, options: &Options) -> Result<Survey<'a>> {
     lowering.results = Some(HashMap::new());
     let signatures = signature::selected(model, options)?;
     signatures.iter().for_each(|signature| survey.walk(&mut lowering, signature));
+    survey.work.extend(&lowering.macs_at_capacity);
     for (place, item) in lowering.results.unwrap_or_default() {
         survey.shapes.extend(item.view().map(|view| (place, view.dims.to_vec())));
         let is_constant = match &item {
