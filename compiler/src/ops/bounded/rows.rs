@@ -6,7 +6,7 @@
 use super::Bounded;
 use super::blocks::block_len;
 use super::size::Size;
-use crate::ir::{Node, Number};
+use crate::ir::{Compute, Node, Number};
 use crate::ops::lowering::Lowering;
 use crate::ops::movement::gather::picked_axis;
 use crate::ops::prelude::*;
@@ -86,7 +86,10 @@ impl Lowering<'_> {
         }
         let len = block_len_for(call, name, &fates, count.capacity);
         match self.builder.origin.as_ref().filter(|_| len.is_some()) {
-            Some(origin) => _ = self.macs_at_capacity.insert(origin.place, nodes.iter().map(Node::macs).sum()),
+            Some(origin) => {
+                let macs = nodes.iter().filter_map(Node::compute).map(Compute::macs).sum();
+                self.macs_at_capacity.insert(origin.place, macs);
+            }
             None => self.builder.extend(nodes),
         }
         let mut items = Vec::new();
