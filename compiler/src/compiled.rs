@@ -29,6 +29,8 @@ pub fn compile(file: &[u8], options: &Options) -> Result<Compiled> {
 }
 
 pub(crate) fn compile_model(model: &tflite::Model, metadata: &Metadata, options: &Options) -> Result<Compiled> {
+    // The macro has parsed its paths already.
+    #[cfg(feature = "source")]
     for custom in &options.custom_operators {
         ensure!(
             syn::parse_str::<syn::Path>(&custom.function).is_ok(),

@@ -9,6 +9,8 @@
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
+// Some of the rest is only for those features.
+#![cfg_attr(not(all(feature = "inspect", feature = "source")), allow(dead_code, unused_imports))]
 
 #[macro_use]
 mod error;
@@ -17,6 +19,7 @@ mod build_script;
 mod compiled;
 mod emit;
 mod files;
+#[cfg(feature = "inspect")]
 pub mod inspect;
 mod ir;
 mod kernels;
@@ -53,8 +56,11 @@ pub use {
     error::{Interface, shortened},
     files::{read_model, write_files},
     metadata::labels,
-    ops::operators_markdown,
 };
+
+#[doc(hidden)]
+#[cfg(feature = "inspect")]
+pub use ops::operators_markdown;
 
 #[cfg(fuzzing)]
 pub use tflite::fuzzing::read_everything;

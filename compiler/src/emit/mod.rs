@@ -37,6 +37,7 @@ pub struct Context {
     pub weights: TokenStream,
 }
 
+#[cfg(feature = "source")]
 impl Context {
     /// For a public type in a source file that has the file `weights` beside it.
     pub fn new(name: &str, runtime: &str, weights: &str) -> Result<Self> {

@@ -121,13 +121,18 @@ struct Namer {
     suffixes: &'static [&'static str],
 }
 
+/// Those of every edition of Rust, and the words that it reserves.
+const KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else enum extern false
+    final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self static struct super
+    trait true try type typeof unsafe unsized use virtual where while yield";
+
 impl Namer {
     fn name(&mut self, text: &str, fallback: &str) -> String {
         let mut base = snake_case(text);
         if !base.starts_with(|c: char| c.is_ascii_lowercase()) {
             base = snake_case(&format!("{fallback}_{base}"));
         }
-        if syn::parse_str::<syn::Ident>(&base).is_err() || base == "gen" {
+        if KEYWORDS.split_whitespace().any(|keyword| keyword == base) {
             base.push('_');
         }
         let forms =
