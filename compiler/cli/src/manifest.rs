@@ -14,7 +14,8 @@ pub struct Manifest {
 /// The manifest of the current folder, as `cargo locate-project` finds it with these flags.
 pub fn locate(flags: &[&str]) -> Result<PathBuf> {
     let printed =
-        crate::cache::tool(Command::new("cargo").args(["locate-project", "--message-format=plain"]).args(flags))?;
+        crate::cache::tool(Command::new("cargo").args(["locate-project", "--message-format=plain"]).args(flags))
+            .context("`add` works in the folder of a crate or a workspace, which `cargo new` makes")?;
     Ok(dunce::canonicalize(String::from_utf8(printed)?.trim_end())?)
 }
 

@@ -26,7 +26,7 @@ pub fn read(path: &Path, slot: &Slot, has_state: bool, preparation: &Preparation
     let rate = preparation.sample_rate.or(slot.metadata.audio.map(|(rate, _)| rate)).unwrap_or_else(|| {
         eprintln!(
             "note: the model does not say what sound it takes, so it gets the samples at the file's {own_rate} Hz. \
-             If that is wrong, give --sample-rate"
+             If that is wrong, give --sample-rate. If it takes features, such as a spectrogram, give those in an .npy file"
         );
         own_rate
     });

@@ -39,6 +39,8 @@ fn the_lines_that_it_prints_work_and_follow_the_file() {
 fn it_replaces_nothing() {
     let folder = Folder::new();
     let manifest = || fs::read_to_string(folder.path("Cargo.toml")).unwrap();
+    fs::write(folder.path("Cargo.toml"), "[package").unwrap();
+    folder.fails(&ADD, 1, &["folder of a crate", "cargo new"]);
     let taken = "[workspace]\r\ndependencies = { my-model = \"1\" }\r\n";
     fs::write(folder.path("Cargo.toml"), taken).unwrap();
     folder.fails(&ADD, 1, &["another dependency `my-model`", "--name"]);
