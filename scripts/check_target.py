@@ -14,7 +14,7 @@ from own_models import MODELS, Target, recorded
 HYBRID_TOLERANCE = 3e-2
 
 
-def passes(target: Target, model: Path) -> bool:
+def passes(target: Target, flags: list[str], model: Path) -> bool:
     inspection = target.report("inspect", model)
     expected = recorded(model, inspection, "outputs")
     is_hybrid = model.stem.endswith("_hybrid")
@@ -24,7 +24,7 @@ def passes(target: Target, model: Path) -> bool:
         outputs = Path(scratch, "outputs.npz")
         np.savez(inputs, *recorded(model, inspection, "inputs"))
         np.savez(outputs, *expected)
-        done = target.command("run", model, "--sequence", "--input", inputs, "--expect", outputs, *tolerance)
+        done = target.command("run", model, "--sequence", "--input", inputs, "--expect", outputs, *tolerance, *flags)
     if done.returncode:
         print(f"FAIL {model.stem}:\n{done.stdout}{done.stderr}", flush=True)
     return done.returncode == 0
@@ -34,15 +34,12 @@ def main() -> int:
     parser = own_models.parser(__doc__)
     parser.add_argument("target")
     parser.add_argument("--cpu")
-    parser.add_argument("--ram", type=int, help="leave out the models whose arena has more bytes")
+    parser.add_argument("--max-ram", metavar="BYTES")
     parser.add_argument("--only", nargs="+", choices=MODELS, default=list(MODELS), metavar="MODEL")
     arguments = parser.parse_args()
     target = Target(arguments.cli, arguments.target, arguments.cpu)
-
-    def fits(name: str) -> bool:
-        return arguments.ram is None or target.report("inspect", MODELS[name])["arena_bytes"] <= arguments.ram
-
-    results = own_models.for_each(partial(passes, target), list(filter(fits, arguments.only)))
+    flags = [f"--max-ram={arguments.max_ram}"] if arguments.max_ram else []
+    results = own_models.for_each(partial(passes, target, flags), arguments.only)
     print(f"{target.triple} {target.cpu or ''}: {sum(results)} of {len(results)} models equal LiteRT")
     return 0 if results and all(results) else 1
 

@@ -190,6 +190,8 @@ pub struct Machine {
     pub is_64_bit: bool,
     /// The share of a call's time that may be spent on saving memory. With any, strips serve memory and not the caches.
     pub time_for_memory: f32,
+    /// Whether some of it may go on patches, which compute parts of an image more than once.
+    pub allows_patches: bool,
     /// To hand bands to threads, and to wait for the last.
     pub fork_cycles: f32,
 }
@@ -203,6 +205,7 @@ const X86_64: Machine = Machine {
     may_extend_products: true,
     is_64_bit: true,
     time_for_memory: 0.0,
+    allows_patches: false,
     fork_cycles: 12_000.0,
 };
 

@@ -15,18 +15,19 @@ pub fn within<T>(
     machine: Machine,
     compile: impl Fn(Machine) -> Result<(Plan, T)>,
 ) -> Result<(Plan, T)> {
-    let usual = compile(machine)?;
-    let Some(most) = max_ram.filter(|&most| usual.0.arena_bytes > most) else { return Ok(usual) };
-    let spending = |time_for_memory: f32| compile(Machine { time_for_memory, ..machine });
-    // A search that passes the compiler's limits leaves the usual plan as the smallest.
-    let smallest = spending(ANY_SHARE).ok().filter(|(plan, _)| plan.arena_bytes < usual.0.arena_bytes).unwrap_or(usual);
-    let least = smallest.0.arena_bytes;
-    ensure!(
-        least <= most,
-        "the model needs {least} bytes of RAM at the least, and `max_ram` is {most}. {}",
-        peak::describe(&smallest.0)
-    );
-    let shares = SHARES.into_iter().filter(|&share| share > machine.time_for_memory);
-    let mut quicker = shares.filter_map(|share| spending(share).ok());
-    Ok(quicker.find(|(plan, _)| plan.arena_bytes <= most).unwrap_or(smallest))
+    let mut smallest = compile(machine)?;
+    let Some(most) = max_ram.filter(|&most| smallest.0.arena_bytes > most) else { return Ok(smallest) };
+    // Patches take much code, so they come only where whole lines do not fit.
+    for allows_patches in [false, true] {
+        // A search that passes the compiler's limits gives no plan.
+        let spending = |time_for_memory: f32| compile(Machine { time_for_memory, allows_patches, ..machine }).ok();
+        smallest =
+            spending(ANY_SHARE).filter(|(plan, _)| plan.arena_bytes < smallest.0.arena_bytes).unwrap_or(smallest);
+        if smallest.0.arena_bytes <= most {
+            let mut quicker = SHARES.into_iter().filter(|&share| share > machine.time_for_memory).filter_map(spending);
+            return Ok(quicker.find(|(plan, _)| plan.arena_bytes <= most).unwrap_or(smallest));
+        }
+    }
+    let (least, alive) = (smallest.0.arena_bytes, peak::describe(&smallest.0));
+    Err(error!("the model needs {least} bytes of RAM at the least, and `max_ram` is {most}. {alive}"))
 }

@@ -3,12 +3,13 @@
 //!
 //! [`chain`] finds nodes that can run so, [`strips`] works out when each strip runs, [`ring`] shrinks their buffers,
 //! and [`rewrite`] builds the loop. The [`goals`] choose among the chains. For memory, branches are first put in
-//! [`order`].
+//! [`order`], and as a last resort strips are cut into [`patches`].
 
 mod alive;
 mod chain;
 mod goals;
 mod order;
+mod patches;
 mod rewrite;
 mod ring;
 mod steps;

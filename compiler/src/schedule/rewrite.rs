@@ -14,11 +14,11 @@ pub fn apply(graph: &mut Graph, chain: &Chain, strips: &Strips, purpose: Purpose
     let nodes =
         BTreeMap::from_iter(chain.stages.iter().filter_map(|stage| Some((stage.index, graph.take(stage.index)?))));
     let mut dtypes = BTreeMap::new();
-    for (view, _) in nodes.values().flat_map(Node::uses).filter(|(view, _)| strips.rings.contains_key(&view.buffer)) {
+    for (view, _) in nodes.values().flat_map(Node::uses).filter(|(view, _)| strips.shrinks(view.buffer)) {
         dtypes.insert(view.buffer, view.dtype);
     }
-    for (buffer, ring) in &strips.rings {
-        graph.builder.buffers[buffer.0].bytes = ring.len * dtypes[buffer].size();
+    for (buffer, len) in strips.shrunk() {
+        graph.builder.buffers[buffer.0].bytes = len * dtypes[&buffer].size();
     }
     let is_rest_a_pass = purpose == Purpose::Threads && has_rest_band(strips);
     let passes = strips.independent_passes().map_or(strips.passes, |whole| whole + usize::from(is_rest_a_pass));
@@ -47,6 +47,7 @@ pub fn apply(graph: &mut Graph, chain: &Chain, strips: &Strips, purpose: Purpose
         }
     } else {
         strips.rings.keys().for_each(|buffer| graph.builder.buffers[buffer.0].storage = Storage::Ring);
+        strips.tiles.keys().for_each(|buffer| graph.builder.buffers[buffer.0].make_mutable());
         rewrite.on_beats()
     };
     graph.put(last, Kind::Repeat { head, body }.into());
@@ -55,7 +56,7 @@ pub fn apply(graph: &mut Graph, chain: &Chain, strips: &Strips, purpose: Purpose
 
 struct Rewrite<'a> {
     nodes: BTreeMap<usize, Node>,
-    /// Those of the rings.
+    /// Those of the buffers that shrink.
     dtypes: BTreeMap<BufferId, DType>,
     strips: &'a Strips,
     head: Loop,
@@ -72,11 +73,11 @@ impl Rewrite<'_> {
         let mut node = self.nodes[&run.index].clone();
         if let Some(compute) = node.compute_mut() {
             compute.rearrange(|view| {
-                let first_strip = view.slice(run.axis, run.start, run.len);
-                let advance = view.strides[run.axis] * run.len as isize;
-                match self.strips.rings.get(&view.buffer) {
-                    Some(ring) => ring.view(first_strip, run, advance, beat),
-                    None => first_strip.moving(beat.counter(0, run.count), advance),
+                let (first_strip, advance) = run.first_strip(view);
+                match (self.strips.rings.get(&view.buffer), self.strips.tiles.get(&view.buffer)) {
+                    (Some(ring), _) => ring.view(first_strip, run, advance, beat),
+                    (_, Some(tile)) => tile.view(&first_strip, beat.first),
+                    _ => first_strip.moving(beat.counter(0, run.count), advance),
                 }
             });
         }

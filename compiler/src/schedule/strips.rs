@@ -4,6 +4,7 @@
 //! a stage that feeds a strided one simply has the quicker beat. Its code exists once, and once more for a last, shorter strip.
 
 use super::chain::{Chain, Stage, greatest_common_divisor};
+use super::patches::{Tile, unmerged};
 use super::ring::Ring;
 use crate::ir::{BufferId, View};
 use crate::passes::graph::Graph;
@@ -26,15 +27,26 @@ pub struct Grain {
 pub struct Run {
     pub index: usize,
     pub axis: usize,
-    /// The first position of the first, and the positions of each.
+    /// The first position of the first, the positions of each, and those from the start of each to that of the next.
     pub start: usize,
     pub len: usize,
+    pub every: usize,
+    pub across: Option<Across>,
     pub count: usize,
     /// The pass in which the first runs, and the passes from each to the next.
     pub first: isize,
     pub period: usize,
     /// Whether it is the stage's last strip, which is shorter than the others.
     pub is_rest: bool,
+}
+
+/// The positions that a patch has of a line's `width`. If the `axis` is the run's own, it holds one line after another.
+#[derive(Clone, Copy)]
+pub struct Across {
+    pub axis: usize,
+    pub width: usize,
+    pub start: usize,
+    pub len: usize,
 }
 
 /// What the strips of a run reach in one buffer.
@@ -50,8 +62,9 @@ pub struct Strips {
     /// In the order of their nodes.
     pub runs: Vec<Run>,
     pub passes: usize,
-    /// For each buffer that the chain owns.
+    /// Each buffer that the chain owns becomes a ring, or with patches a tile.
     pub rings: BTreeMap<BufferId, Ring>,
+    pub tiles: BTreeMap<BufferId, Tile>,
 }
 
 impl Run {
@@ -59,9 +72,24 @@ impl Run {
         self.first + ((self.count - 1) * self.period) as isize
     }
 
+    /// Whether `next` starts as this run's second strip would.
+    pub fn is_followed_by(&self, next: &Self) -> bool {
+        (next.start, next.len, next.first) == (self.start + self.every, self.len, self.first + self.period as isize)
+    }
+
+    /// The part of a view that the first strip has, and how far each further one moves.
+    pub fn first_strip(&self, view: &View) -> (View, isize) {
+        let strip = view.slice(self.axis, self.start, self.len);
+        let patch = self.across.map(|Across { axis, width, start, len }| match axis == self.axis {
+            true => unmerged(&strip, axis, width).slice(axis, start, len),
+            false => strip.slice(axis, start, len),
+        });
+        (patch.unwrap_or(strip), view.strides[self.axis] * self.every as isize)
+    }
+
     pub fn reach(&self, view: &View, writes: bool) -> Reach {
-        let advance = view.strides[self.axis] * self.len as isize;
-        Reach { span: view.slice(self.axis, self.start, self.len).span(), advance, writes }
+        let (strip, advance) = self.first_strip(view);
+        Reach { span: strip.span(), advance, writes }
     }
 }
 
@@ -81,7 +109,17 @@ impl Strips {
         };
         let rings = links.iter().filter(|(buffer, _)| chain.owns(graph, **buffer)).filter_map(ring).collect();
         let passes = runs.iter().map(|run| run.last() as usize + 1).max().unwrap_or(0);
-        Self { runs, passes, rings }
+        Self { runs, passes, rings, tiles: BTreeMap::new() }
+    }
+
+    /// The buffers that shrink, each with its new number of elements.
+    pub fn shrunk(&self) -> impl Iterator<Item = (BufferId, usize)> {
+        let rings = self.rings.iter().map(|(&buffer, ring)| (buffer, ring.len));
+        rings.chain(self.tiles.iter().map(|(&buffer, tile)| (buffer, tile.len())))
+    }
+
+    pub fn shrinks(&self, buffer: BufferId) -> bool {
+        self.rings.contains_key(&buffer) || self.tiles.contains_key(&buffer)
     }
 
     /// The number of whole strips, if every stage has that many, and each pass needs nothing from another.
@@ -107,7 +145,18 @@ fn cut(chain: &Chain, scale: usize, round_passes: usize) -> Vec<Run> {
         let strip_len = (pace / strips).saturating_mul(scale).min(len);
         let count = len / strip_len;
         let period = round_passes / strips;
-        let whole = Run { index, axis, start: 0, len: strip_len, count, first: 0, period, is_rest: false };
+        let whole = Run {
+            index,
+            axis,
+            start: 0,
+            len: strip_len,
+            every: strip_len,
+            across: None,
+            count,
+            first: 0,
+            period,
+            is_rest: false,
+        };
         runs.push(whole);
         if len % strip_len > 0 {
             let rest = (len % strip_len).max(cuts.shortest);

@@ -12,13 +12,17 @@ use crate::target::Target;
 enum Setting {
     Plain(Target),
     Frugal(Target),
+    Patched(Target),
     TinyCaches,
     Threads,
 }
 
 impl Setting {
     fn options(self) -> Options {
-        let target = if let Self::Plain(target) | Self::Frugal(target) = self { target } else { Target::X86_64 };
+        let target = match self {
+            Self::Plain(target) | Self::Frugal(target) | Self::Patched(target) => target,
+            Self::TinyCaches | Self::Threads => Target::X86_64,
+        };
         Options { target, threads: matches!(self, Self::Threads), ..Options::default() }
     }
 
@@ -28,6 +32,7 @@ impl Setting {
         match self {
             Self::Plain(_) => machine,
             Self::Frugal(_) => Machine { time_for_memory: 10.0, ..machine },
+            Self::Patched(_) => Machine { time_for_memory: 10.0, allows_patches: true, ..machine },
             Self::TinyCaches => Machine { caches: machine.caches.map(tiny), ..machine },
             Self::Threads => Machine { fork_cycles: 0.0, ..machine },
         }

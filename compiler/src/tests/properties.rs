@@ -105,6 +105,16 @@ fn with_line_buffers_for_max_ram() {
 }
 
 #[test]
+fn in_patches() {
+    let seeds = [1, 5, 7, 21, 24, 46];
+    for (seed, target) in seeds.into_iter().zip([Target::CortexDsp, Target::Helium].into_iter().cycle()) {
+        let [patched, by_line] = [Setting::Patched, Setting::Frugal].map(|setting| check(setting(target), seed));
+        assert_ne!(patched, by_line, "seed {seed} has no patches");
+    }
+    check_all(Setting::Patched(Target::X86_64), 0..4, &[]);
+}
+
+#[test]
 fn a_refusal_gives_the_least_max_ram_that_works() {
     let mut savings = 0;
     for seed in 50..60 {

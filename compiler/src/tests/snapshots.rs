@@ -178,6 +178,13 @@ snapshots! {
         let pooled = sketch.pool(&x, 1);
         vec![sketch.pool(&pooled, 4)]
     };
+    patches_repeat_what_they_share: "strips", Setting::Patched(Target::Scalar), |sketch| {
+        let x = sketch.input(F32, &[16, 3, 32]);
+        let padded = sketch.builder.pad(&x, &[(1, 0), (1, 0), (0, 0)], &Expr::float(0.0)).unwrap();
+        let windows = padded.with_axes([(16, 128), (3, 32), (4, 0), (2, 128), (2, 32), (32, 1)]);
+        let weights = sketch.constant(F32, &[4, 2, 2, 32]).spread(&windows.dims);
+        vec![sketch.builder.product(windows, weights, 3).unwrap()]
+    };
     one_branch_ends_before_the_next_starts: "strips", Setting::Plain(Target::Scalar), |sketch| {
         let x = sketch.input(F32, &[1, 4]);
         let [widening, narrowing] = [[64, 4], [2, 64]].map(|dims| [0; 2].map(|_| sketch.constant(F32, &dims)));

@@ -7,7 +7,7 @@ pub mod slices;
 pub mod threads;
 
 use super::chain::Chain;
-use super::strips::Strips;
+use super::strips::{Run, Strips};
 use crate::ir::{BufferId, LoopId, Note};
 use crate::machine::Machine;
 use crate::passes::graph::Graph;
@@ -43,15 +43,24 @@ impl<'a> Costs<'a> {
 
     /// For `len` positions of a node along `axis`.
     fn of_part(&mut self, graph: &Graph, index: usize, axis: usize, len: usize) -> f32 {
+        let call = self.of_call();
         let cycles = || {
             let part = graph.compute(index)?.slice(axis, 0, len);
             graph.builder.budget.work(1, 4096).ok()?;
-            Some(
-                part.kernel.as_ref()?.cycles(&part, self.machine)
-                    + CALL_INSTRUCTIONS / self.machine.sets[0].instructions_per_cycle,
-            )
+            Some(part.kernel.as_ref()?.cycles(&part, self.machine) + call)
         };
         *self.known.entry((index, axis, len)).or_insert_with(|| cycles().unwrap_or(0.0))
+    }
+
+    /// For one strip of a run. A patch takes its share of the whole width's arithmetic.
+    fn of_strip(&mut self, graph: &Graph, run: &Run) -> f32 {
+        let whole_width = self.of_part(graph, run.index, run.axis, run.len);
+        let Some(across) = run.across else { return whole_width };
+        self.of_call() + (whole_width - self.of_call()) * across.len as f32 / across.width as f32
+    }
+
+    fn of_call(&self) -> f32 {
+        CALL_INSTRUCTIONS / self.machine.sets[0].instructions_per_cycle
     }
 
     fn of_chain(&mut self, graph: &Graph, chain: &Chain) -> f32 {
@@ -63,8 +72,7 @@ impl<'a> Costs<'a> {
         let mut whole = 0.0;
         let mut rest = 0.0;
         for run in &strips.runs {
-            *if run.is_rest { &mut rest } else { &mut whole } +=
-                run.count as f32 * self.of_part(graph, run.index, run.axis, run.len);
+            *if run.is_rest { &mut rest } else { &mut whole } += run.count as f32 * self.of_strip(graph, run);
         }
         for (&buffer, ring) in &strips.rings {
             let slides = ring.slides(LoopId(0)).map_or(0, |beat| beat.count);
@@ -93,10 +101,10 @@ fn element_bytes(graph: &Graph, buffer: BufferId) -> usize {
     stores.map(|store| &store.to.view).find(|view| view.buffer == buffer).map_or(1, |view| view.dtype.size())
 }
 
-/// The bytes of a chain's own buffers as wholes, and as rings.
+/// The bytes of a chain's own buffers as wholes, and once they have shrunk.
 fn ring_bytes(graph: &Graph, strips: &Strips) -> (usize, usize) {
-    let whole = strips.rings.keys().map(|&buffer| graph.buffer(buffer).bytes).sum();
-    (whole, strips.rings.iter().map(|(&buffer, ring)| ring.len * element_bytes(graph, buffer)).sum())
+    let whole = strips.shrunk().map(|(buffer, _)| graph.buffer(buffer).bytes).sum();
+    (whole, strips.shrunk().map(|(buffer, len)| len * element_bytes(graph, buffer)).sum())
 }
 
 /// The bytes of the constants and other operands that every strip reads anew, with the number of strips that do.
