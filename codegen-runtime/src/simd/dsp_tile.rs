@@ -97,34 +97,33 @@ impl<
         }
     }
 
-    /// The same with the sums of `BLOCK` panels, in tiles of one row.
+    /// The same in tiles of one row, whose sums stay in registers. With few rows, waiting would only take stack.
     #[inline(always)]
-    pub fn by_columns<const BLOCK: usize>(
+    pub fn by_columns(
         _: impl Simd<I = i32>,
         (lines, rows, columns): (Axis, usize, usize),
         activations: &[i8],
         weights: &[i8],
         mut finish: impl FnMut(i32, usize, usize, usize, usize),
     ) {
-        let mut sums = [MaybeUninit::uninit(); BLOCK];
         for line in 0..lines.len {
             for row in 0..rows {
                 let activations = tail(activations, line * lines.stride + row * STRIDE);
-                for block in 0..columns.div_ceil(BLOCK * COLUMNS) {
-                    let first = block * BLOCK * COLUMNS;
-                    let len = (BLOCK * COLUMNS).min(columns - first);
-                    let weights = tail(weights, block * BLOCK * Self::PANEL_LEN);
-                    let sums =
-                        Self::tiles::<false>(part_mut(&mut sums, 0, len.div_ceil(COLUMNS)), activations, weights);
-                    for (offset, &sum) in part(sums.as_flattened(), 0, len).iter().enumerate() {
-                        finish(sum, line, row, first + offset, 1);
+                for panel in 0..columns.div_ceil(COLUMNS) {
+                    let weights = tail(weights, panel * Self::PANEL_LEN);
+                    let sums = Self::tiles::<false>(&mut [MaybeUninit::uninit()], activations, weights)[0];
+                    for (offset, sum) in sums.into_iter().enumerate() {
+                        let column = panel * COLUMNS + offset;
+                        if column < columns {
+                            finish(sum, line, row, column, 1);
+                        }
                     }
                 }
             }
         }
     }
 
-    /// Fills `sums` with successive rows of one panel, or else with successive panels of one row.
+    /// Fills `sums` with successive rows of one panel. Unless `BY_ROWS`, that is one row, which comes back in registers.
     #[cfg(cortex_m_assembly)]
     #[inline(always)]
     fn tiles<'a, const BY_ROWS: bool>(
@@ -134,14 +133,17 @@ impl<
     ) -> &'a [[i32; COLUMNS]] {
         const { assert!(matches!((ROWS, COLUMNS, BY_ROWS), (2 | 3, 2, true) | (1, 2 | 4 | 6, _)) && Self::ALL_GROUPS > 0) };
         part(sums, 0, ROWS);
-        let (rows, panels) = if BY_ROWS { (sums.len(), 1) } else { (1, sums.len()) };
+        let rows = if BY_ROWS { sums.len() } else { 1 };
         let activations = part(activations, 0, (rows - 1).saturating_mul(STRIDE).saturating_add(Self::REACH));
-        let weights = part(weights, 0, panels.saturating_mul(Self::PANEL_LEN));
+        let weights = part(weights, 0, Self::PANEL_LEN);
         let range = sums.as_mut_ptr_range();
+        let [next, end] = if BY_ROWS { [range.start, range.end] } else { [core::ptr::null_mut(); 2] };
+        let mut last = [0; 6];
         // r0 to r5 are the sums, r8 walks the activations, and the split operand is in r10 to r12 and lr. It borrows r6
         // and r7 as scratch. r9 walks the weights; where that is reserved r7 does, and each row is loaded twice.
         // On the stack are the next and the end of `sums`, the end of a run, and a count for each axis of taps.
-        // SAFETY: it reads within the lengths just checked, writes all of `sums`, and restores r6, r7 and the stack.
+        // A single tile in straight code needs none of them.
+        // SAFETY: it reads within the lengths just checked, writes all of `sums` if `BY_ROWS`, and restores r6, r7 and the stack.
         // The compiler aligns the weights; were they not, `ldrd` would fault.
         unsafe {
             asm_with_weights!(
@@ -261,7 +263,7 @@ impl<
                 ".endm",
                 ".macro inner; taps 4, {inner}, {inner_stride}, run; .endm",
                 ".macro middle; taps 5, {middle}, {middle_stride}, inner; .endm",
-                "push {{r0-r7}}",
+                ".if {by_rows} || !{straight}; push {{r0-r7}}; .else; push {{r6, r7}}; .endif",
                 ".if !{has_r9}; mov weights, r10; .endif",
                 "2:",
                 ".irp sum, 0, 1, 2, 3, 4, 5",
@@ -274,12 +276,13 @@ impl<
                 "  .if {sums} > 2; subs r3, r2; asrs r3, #8; .endif",
                 "  .if {sums} > 4; subs r5, r4; asrs r5, #8; .endif",
                 ".endif",
+                ".if {by_rows}",
                 "ldrd r10, r11, [sp]",
                 ".if {sums} == 2; stm r10!, {{r0, r1}}; .elseif {sums} == 4; stm r10!, {{r0-r3}}",
                 ".else; stm r10!, {{r0-r5}}; .endif",
                 "str r10, [sp]",
-                "advance r8, ({by_rows}*{rows}*{stride}-.Lwalked)",
-                "advance weights, (-{by_rows}*{panel_len})",
+                "advance r8, ({rows}*{stride}-.Lwalked)",
+                "advance weights, (-{panel_len})",
                 "subs r0, r11, r10",
                 ".if {rows} == 1",
                 "  bne 2b",
@@ -295,7 +298,9 @@ impl<
                 "  mla r8, r0, r1, r8",
                 "  b 2b",
                 ".endif",
-                "7: add sp, #24",
+                ".endif",
+                "7:",
+                ".if {by_rows} || !{straight}; add sp, #24; .endif",
                 "pop {{r6, r7}}",
                 // The compiler guesses the size from the lines, and would put constants and short branches out of reach.
                 ".if 0",
@@ -305,8 +310,9 @@ impl<
                 "  .purgem \\name",
                 ".endr",
                 ".unreq weights",
-                inout("r0") range.start => _, inout("r1") range.end => _, inout("r8") activations.as_ptr() => _,
-                out("r2") _, out("r3") _, out("r4") _, out("r5") _, out("r11") _, out("r12") _, out("lr") _,
+                inout("r0") next.expose_provenance() as i32 => last[0], inout("r1") end.addr() as i32 => last[1],
+                out("r2") last[2], out("r3") last[3], out("r4") last[4], out("r5") last[5],
+                inout("r8") activations.as_ptr() => _, out("r11") _, out("r12") _, out("lr") _,
                 rows = const ROWS, columns = const COLUMNS, sums = const ROWS * COLUMNS, stride = const STRIDE,
                 outer = const OUTER, outer_stride = const OUTER_STRIDE, middle = const MIDDLE,
                 middle_stride = const MIDDLE_STRIDE, inner = const INNER, inner_stride = const INNER_STRIDE,
@@ -315,6 +321,9 @@ impl<
                 // A group is at most 32 instructions.
                 bytes = const 256 + 128 * if Self::ALL_GROUPS < 16 { Self::ALL_GROUPS } else { 16 },
             );
+            if !BY_ROWS {
+                sums[0].write(core::array::from_fn(|column| last[column]));
+            }
             core::slice::from_raw_parts(sums.as_ptr().cast(), sums.len())
         }
     }
@@ -326,10 +335,9 @@ impl<
         activations: &[i8],
         weights: &[i8],
     ) -> &'a [[i32; COLUMNS]] {
-        for (index, sums) in sums.iter_mut().enumerate() {
-            let (row, panel) = if BY_ROWS { (index, 0) } else { (0, index) };
+        let weights = part(weights, 0, Self::PANEL_LEN);
+        for (row, sums) in sums.iter_mut().enumerate() {
             let activations = part(activations, row * STRIDE, Self::REACH);
-            let weights = part(weights, panel * Self::PANEL_LEN, Self::PANEL_LEN);
             sums.write(core::array::from_fn(|column| {
                 let product = |term: usize| {
                     let tap = term / (4 * GROUPS);

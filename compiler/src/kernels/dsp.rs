@@ -78,13 +78,12 @@ impl Dsp {
         cheapest(reachable, |&rows| self.instructions(shape, rows)).unwrap_or(1)
     }
 
-    /// The rows whose sums are finished together, or for a single row, the panels.
+    /// The rows whose sums are finished together.
     fn block(self, shape: &Shape) -> usize {
         let rows = self.rows(shape);
-        let tiles =
-            if shape.rows.len > 1 { shape.rows.len.div_ceil(rows) } else { shape.columns.div_ceil(self.columns) };
+        let tiles = shape.rows.len.div_ceil(rows);
         let blocks = tiles.div_ceil(MOST_BLOCK_SUMS / (rows * self.columns));
-        (rows * tiles.div_ceil(blocks)).min(shape.rows.len.max(tiles))
+        (rows * tiles.div_ceil(blocks)).min(shape.rows.len)
     }
 
     fn instructions(self, shape: &Shape, rows: usize) -> f32 {
@@ -113,14 +112,15 @@ impl Kernel for Dsp {
         let taps = window.taps.into_iter().flat_map(|taps| [taps.len, taps.stride]);
         let sizes = tile.chain(taps).chain([window.run.div_ceil(GROUP)]).map(int);
         let is_paired = self.is_paired;
-        let function = match self.block(&shape) {
-            block if shape.rows.len > 1 => {
+        let function = match shape.rows.len {
+            1 => quote!(by_columns),
+            _ => {
+                let block = self.block(&shape);
                 let last_block = (shape.rows.len - (shape.rows.len - 1) / block * block).max(self.rows(&shape));
                 let divides = |step: &usize| block.is_multiple_of(*step) && last_block.is_multiple_of(*step);
                 let [block, step] = [block, (1..=MOST_STEP).rfind(divides).unwrap_or(1)].map(int);
                 quote!(by_rows::<#block, #step>)
             }
-            block => quote!(by_columns::<#block>),
         };
         let function = quote!(DspTile::<#is_paired, #(#sizes),*>::#function);
         Call::new(compute, scope).of(function, spelled(&(shape.lines, shape.rows.len, shape.columns)))
