@@ -2,11 +2,11 @@
 
 use super::low_bit::unpack;
 use super::tile::{Axis, Tiling, block_len, lanes_at, tile_start};
-use super::{Dot, by_lanes, by_squares};
+use super::{Dot, by_lanes};
 use crate::counting::{counted, lesser};
 use crate::memory::part;
 use crate::simd::Simd;
-use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast, cast_slice};
 
 /// `sum[line][row][column] = Σ activations[line, row, taps, k] * weights[column, taps, k]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -221,26 +221,6 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                     };
                 }
                 let passes_before = ((outer_tap * middle.len + middle_tap) * inner.len + inner_tap) * shape.groups;
-                if const { by_squares::applies::<S, T, A, W>() } {
-                    for pair in counted(0..shape.groups.div_ceil(2)) {
-                        beside(passes_before + 2 * pair);
-                        let activations = (activations, run + 2 * pair * A::GROUP);
-                        let weights = (weights, run_weights + 2 * pair * group_stride);
-                        let is_whole = shape.groups.is_multiple_of(2) || 2 * pair + 1 < shape.groups;
-                        framed!(
-                            simd,
-                            by_squares::add_groups::<S, T, A, W>(
-                                simd,
-                                &shape,
-                                &mut sums,
-                                is_whole,
-                                activations,
-                                weights
-                            )
-                        );
-                    }
-                    continue;
-                }
                 let mut first_round = 0;
                 if const { by_lanes::applies::<S, T, A, W>() } {
                     first_round = shape.groups - shape.groups % by_lanes::GROUPS;
@@ -265,9 +245,6 @@ fn tile_sums<S: Simd, T: Tiling<S>, A: Dot<W>, W: Pod>(
                 }, 0 1 2);
             }
         }
-    }
-    if const { by_squares::applies::<S, T, A, W>() } {
-        by_squares::separate::<S, T>(simd, cast_slice_mut(&mut sums));
     }
     let len = T::ROWS * T::VECTORS;
     unroll!(slot < T::ROWS * T::VECTORS, {

@@ -16,7 +16,6 @@ macro_rules! unroll {
 
 mod blockwise;
 mod by_lanes;
-mod by_squares;
 mod bytes;
 mod depthwise;
 mod detection;
@@ -27,6 +26,7 @@ mod helium;
 mod low_bit;
 mod matmul;
 mod slide;
+mod squares;
 mod stacked;
 mod suppression;
 mod tile;
@@ -46,6 +46,7 @@ pub use helium::*;
 pub use low_bit::packed_position;
 pub use matmul::{Matmul, Panels, matmul};
 pub use slide::slide;
+pub use squares::{Squares, squares};
 pub use stacked::stacked;
 pub use suppression::non_max_suppression;
 pub use tile::{Axis, ForLanes, Tile, Tiling};

@@ -27,8 +27,7 @@ pub trait Tiling<S: Simd> {
 }
 
 impl<S: Simd, const R: usize, const V: usize, const C: usize> Tiling<S> for Tile<R, V, C> {
-    // Squares take rows in pairs, and more registers beside.
-    const ROWS: usize = if S::MULTIPLIES_SQUARES && R > 1 { R - R % 2 } else { R };
+    const ROWS: usize = R;
     const VECTORS: usize = V;
     const CHAINS: usize = C;
 }

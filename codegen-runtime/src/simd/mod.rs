@@ -200,6 +200,12 @@ pub trait Simd: Copy {
         self.div(self.float(1.0), self.sqrt(a))
     }
 
+    /// Rounds towards zero, into `0..=255`. NaN gives 0. `a` must be below 2^31.
+    #[inline(always)]
+    fn truncate_to_byte(self, a: Self::F) -> Self::I {
+        self.min_i32(self.max_i32(self.truncate(a), self.int(0)), self.int(255))
+    }
+
     /// `a * 2^n` for a whole `n` within ±254, overflowing and underflowing as a product does.
     #[inline(always)]
     fn scale_by_power_of_two(self, a: Self::F, n: Self::F) -> Self::F {

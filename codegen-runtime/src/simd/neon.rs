@@ -87,6 +87,30 @@ products! {
     smmla: "i8mm", "smmla {:v}.4s, {:v}.16b, {:v}.16b";
 }
 
+/// Given the intrinsics, LLVM widens four bytes again before it stores them.
+macro_rules! narrowings {
+    ($($name:ident: $instruction:literal;)*) => {$(
+        #[inline]
+        fn $name(mut a: I) -> I {
+            // SAFETY: NEON has the instructions, which change only `a` and the flag of saturation.
+            unsafe {
+                core::arch::asm!(
+                    concat!($instruction, " {0:v}.4h, {0:v}.4s"),
+                    concat!($instruction, " {0:v}.8b, {0:v}.8h"),
+                    inout(vreg) a,
+                    options(pure, nomem, nostack),
+                );
+            }
+            a
+        }
+    )*};
+}
+
+narrowings! {
+    narrow_signed: "sqxtn";
+    narrow_unsigned: "xtn";
+}
+
 impl<const DOT: bool, const SQUARES: bool> Simd for Neon<DOT, SQUARES> {
     const LANES: usize = 4;
     const MULTIPLIES_BY_LANE: bool = true;
@@ -125,6 +149,7 @@ impl<const DOT: bool, const SQUARES: bool> Simd for Neon<DOT, SQUARES> {
         has_nan(a: F) -> bool = vmaxvq_f32(a).is_nan();
         truncate(a: F) -> I =
             vbslq_s32(vcltq_f32(a, vdupq_n_f32(-(i32::MIN as f32))), vcvtq_s32_f32(a), vdupq_n_s32(i32::MIN));
+        truncate_to_byte(a: F) -> I = vreinterpretq_s32_u32(vminq_u32(vcvtq_u32_f32(a), vdupq_n_u32(255)));
         to_float(a: I) -> F = vcvtq_f32_s32(a);
 
         int(value: i32) -> I = vdupq_n_s32(value);
@@ -153,14 +178,8 @@ impl<const DOT: bool, const SQUARES: bool> Simd for Neon<DOT, SQUARES> {
         widen_i16(packed: I) -> I = vmovl_s16(vget_low_s16(vreinterpretq_s16_s32(packed)));
         widen_u16(packed: I) -> I = vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vreinterpretq_u16_s32(packed))));
         widen_i8_pairs(packed: I) -> I = vreinterpretq_s32_s16(vmovl_s8(vget_low_s8(vreinterpretq_s8_s32(packed))));
-        narrow_i8(a: I) -> I = {
-            let bytes = vqmovn_s16(vcombine_s16(vqmovn_s32(a), vdup_n_s16(0)));
-            vreinterpretq_s32_s8(vcombine_s8(bytes, bytes))
-        };
-        narrow_u8(a: I) -> I = {
-            let bytes = vmovn_s16(vcombine_s16(vmovn_s32(a), vdup_n_s16(0)));
-            vreinterpretq_s32_s8(vcombine_s8(bytes, bytes))
-        };
+        narrow_i8(a: I) -> I = narrow_signed(a);
+        narrow_u8(a: I) -> I = narrow_unsigned(a);
         narrow_i16(a: I) -> I = vreinterpretq_s32_s16(vcombine_s16(vqmovn_s32(a), vdup_n_s16(0)));
         interleave_bytes(rows: [I; 4]) -> I = {
             let first = vzip1q_s8(vreinterpretq_s8_s32(rows[0]), vreinterpretq_s8_s32(rows[1]));

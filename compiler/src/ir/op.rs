@@ -136,6 +136,7 @@ ops! {
     SelectF64 = select_f64(c: I32, a: F64, b: F64) -> F64;
 
     Truncate = truncate(a: F32) -> I32;
+    TruncateToByte = truncate_to_byte(a: F32) -> I32;
     RoundToInt = round_to_int(a: F32) -> I32;
     ToFloat = to_float(a: I32) -> F32;
     DecodeF16 = decode_f16(a: I32) -> F32;

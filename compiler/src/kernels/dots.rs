@@ -12,6 +12,8 @@ use quote::quote;
 use tflite_aot_runtime::kernels::{self as runtime, Axis};
 use tflite_aot_runtime::simd::MAX_LANES;
 
+/// For a vector of products: its own load, and its share of the other factor's.
+const PRODUCT_INSTRUCTIONS: f32 = 2.25;
 /// For each sum, to add up its lanes.
 const TOTAL_INSTRUCTIONS: f32 = 4.0;
 
@@ -33,8 +35,9 @@ impl Kernel for Dots {
         let depth = Shape::of(compute).product.depth;
         machine.cycles(|set| {
             let finishing = cost::of_finishing(compute, set.lanes) / set.lanes as f32;
-            let loading = depth.div_ceil(set.lanes) as f32 / set.loads_per_cycle;
-            compute.len() as f32 * (loading + (TOTAL_INSTRUCTIONS + finishing) / set.operations_per_cycle)
+            let product_cycles = set.loads_per_cycle.recip().max(PRODUCT_INSTRUCTIONS / set.instructions_per_cycle);
+            let multiplying = depth.div_ceil(set.lanes) as f32 * product_cycles;
+            compute.len() as f32 * (multiplying + (TOTAL_INSTRUCTIONS + finishing) / set.operations_per_cycle)
         })
     }
 

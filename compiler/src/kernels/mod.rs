@@ -15,6 +15,7 @@ mod helium;
 mod loops;
 mod matmul;
 mod rows;
+mod squares;
 mod stacked;
 mod transpose;
 mod widened;
@@ -44,6 +45,7 @@ const FOR_PRODUCTS: &[Offers] = &[
     depthwise::offers,
     folded::offers,
     widened::offers,
+    squares::offers,
     winograd::float::offers,
     winograd::integer::offers,
     halved::offers,

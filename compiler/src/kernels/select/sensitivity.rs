@@ -71,7 +71,10 @@ fn sensitive_terms(formula: &Formula, results: impl IntoIterator<Item = usize>) 
 fn is_steep(op: Op) -> bool {
     let has_pole = matches!(op, Op::Sqrt | Op::ReciprocalSqrt | Op::Log | Op::Pow | Op::Atan2);
     let compares = matches!(op, Op::Less | Op::LessEqual | Op::Equal);
-    let rounds = matches!(op, Op::Floor | Op::Round | Op::RoundToInt | Op::RoundTiesEven | Op::Truncate | Op::Rem);
+    let rounds = matches!(
+        op,
+        Op::Floor | Op::Round | Op::RoundToInt | Op::RoundTiesEven | Op::Truncate | Op::TruncateToByte | Op::Rem
+    );
     has_pole || compares || rounds
 }
 

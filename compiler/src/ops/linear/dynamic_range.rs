@@ -67,7 +67,7 @@ impl Rounded {
         let inverse = builder.keep(&(Expr::float(1.0) / &scale))?;
         let zero = builder.keep(&(lowest * &inverse * -1.0 + 0.5).clamp(0.0, STEPS).then(Op::Truncate))?;
         let offset = builder.keep(&(zero.to(Lane::F32) + 0.5))?;
-        let rounded = (values * inverse + offset).then(Op::Truncate).saturate(DType::U8);
+        let rounded = (values * inverse + offset).then(Op::TruncateToByte);
         let lowest = dtype.range().0;
         Ok(Self { values: builder.map(dtype, &(rounded + lowest))?, zero: zero + lowest, scale })
     }
