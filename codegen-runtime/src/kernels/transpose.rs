@@ -63,7 +63,6 @@ pub fn transpose<S: Simd, T: Pod>(simd: S, shape: Transpose, from: &[T], to: &mu
                 }
                 let to = part_mut(to, column * columns.stride + row, (width - 1) * columns.stride + height);
                 for column in counted(0..width) {
-                    simd.prefetch(to, (width + column) * columns.stride);
                     let to = bytes::of_mut(part_mut(to, column * columns.stride, height));
                     let at = column % block * SIDE_BYTES + column / block * BLOCK_BYTES;
                     unroll!(band < SIDE_BYTES / BLOCK_BYTES, {
