@@ -9,12 +9,19 @@ use core::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 
 #[inline(always)]
 pub(crate) fn of<T: Pod>(values: &[T]) -> &[u8] {
+    // From this form LLVM sees more, such as that a loop fills memory.
+    if cfg!(not(debug_assertions)) {
+        return bytemuck::cast_slice(values);
+    }
     // SAFETY: a `Pod` has no padding.
     unsafe { &*slice_from_raw_parts(values.as_ptr().cast(), values.len() * size_of::<T>()) }
 }
 
 #[inline(always)]
 pub(crate) fn of_mut<T: Pod>(values: &mut [T]) -> &mut [u8] {
+    if cfg!(not(debug_assertions)) {
+        return bytemuck::cast_slice_mut(values);
+    }
     // SAFETY: as above, and any bytes are a `Pod`.
     unsafe { &mut *slice_from_raw_parts_mut(values.as_mut_ptr().cast(), values.len() * size_of::<T>()) }
 }
