@@ -36,7 +36,7 @@ pub struct Panels {
     pub panel_stride: usize,
     pub tap_strides: [usize; 3],
     pub group_stride: usize,
-    /// How many weights share an element: 1, or else 2 or 4 in a byte, as [`unpack`] reads them.
+    /// How many weights share an element: 1, or else 2 or 4 in a byte, as `unpack` reads them.
     pub packing: usize,
 }
 
