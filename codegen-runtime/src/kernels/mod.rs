@@ -53,4 +53,6 @@ pub use tile::{Axis, ForLanes, Tile, Tiling};
 pub use top_k::top_k;
 pub use transpose::{Transpose, transpose};
 pub use widened::{Widened, widened};
-pub use winograd::{IntegerWinograd, Winograd, integer_winograd, winograd};
+pub use winograd::{
+    ChunkedWinograd, StoredWinograd, WINOGRAD_SUM_LIMIT, chunked_winograd, stored_winograd, winograd_weight_factors,
+};

@@ -1,10 +1,11 @@
-//! Integer convolutions are exact, whichever method an instruction set takes.
+//! Convolutions give their sums, integers exactly, whichever method an instruction set takes.
 
-use test_suite::{Model, assert_ignores_old_arena, run};
+use test_suite::{Array, Model, assert_close, assert_ignores_old_arena, run};
 
 fn check<M: Model>(case: &str) {
-    let expected = std::fs::read(format!("{case}.expected")).unwrap();
-    assert!(run::<M>(case, 0)[0].bytes == expected, "{} differs", std::any::type_name::<M>());
+    let expected =
+        Array { is_float: case.contains("whole_floats"), bytes: std::fs::read(format!("{case}.expected")).unwrap() };
+    assert_close(std::any::type_name::<M>(), &run::<M>(case, 0), &[expected], 2e-5);
     assert_ignores_old_arena::<M>(case);
 }
 

@@ -1,14 +1,14 @@
-//! The method for floats.
+//! The transforms for floats.
 //!
-//! It mixes all inputs of a tile, so each output gets a rounding error in proportion to the largest of them.
+//! The method mixes all inputs of a tile, so each output gets a rounding error in proportion to the largest of them.
 //! A tile in which some window is far smaller than the rest, or which is not finite, is therefore computed directly.
 
-use super::{column_of, corner, finish_tile, tile_count};
+use super::chunked::Transforms;
+use super::{Taps, Tiles, column_of};
 use crate::counting::counted;
 use crate::element::Access;
-use crate::kernels::matmul::{Matmul, Panels, matmul_beside};
-use crate::kernels::tile::{Axis, Tiling, lanes_at};
-use crate::memory::{Grid, part, part_mut, tail};
+use crate::kernels::tile::lanes_at;
+use crate::memory::{Grid, tail};
 use crate::simd::{MAX_LANES, Simd};
 
 /// The transforms interpolate at 0, ±A, ±B and infinity. With `A * B = 1` they lose far less precision than at the
@@ -19,130 +19,54 @@ const B: f32 = 1.5;
 /// The most that a tile's sum of squares may be, as a multiple of that of any of its windows.
 const MOST_IMBALANCE: f32 = 1024.0;
 
-/// A convolution whose window steps as its lines and rows do. There are at least four of each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Winograd {
-    pub lines: Axis,
-    pub rows: Axis,
-    pub channels: usize,
-    pub columns: usize,
-    /// How many 4x4 tiles are transformed and multiplied together: at most 64.
-    pub batch: usize,
-    /// The weights are a matrix for each of the 36 points and then for each of the 9 taps, in panels of this many columns.
-    pub panel: usize,
-    pub matrix_stride: usize,
-    /// Whether the images are too large for the cache.
-    pub prefetch_images: bool,
-    /// The same for the weights.
-    pub prefetch_weights: bool,
+/// What the weights of a row or a column are multiplied by, for each of the six points.
+pub fn winograd_weight_factors() -> [[f64; 3]; 6] {
+    let points = [0.0, A, -A, B, -B].map(f64::from);
+    let scale = |p: f64| points.iter().filter(|&&other| other != p).map(|other| p - other).product::<f64>();
+    core::array::from_fn(|index| {
+        points.get(index).map_or([0.0, 0.0, 1.0], |&p| [1.0, p, p * p].map(|power| power / scale(p)))
+    })
 }
 
-impl Winograd {
-    /// What the weights of a row or a column are multiplied by, for each of the six points.
-    pub fn weight_transform() -> [[f64; 3]; 6] {
-        let points = [0.0, A, -A, B, -B].map(f64::from);
-        let scale = |p: f64| points.iter().filter(|&&other| other != p).map(|other| p - other).product::<f64>();
-        core::array::from_fn(|index| {
-            points.get(index).map_or([0.0, 0.0, 1.0], |&p| [1.0, p, p * p].map(|power| power / scale(p)))
-        })
-    }
+impl<S: Simd> Transforms<S, f32> for f32 {
+    type Lane = f32;
+    type Factor = f32;
 
-    /// The scratch space for one of the 36 points of a batch. The extra line keeps points in different cache sets.
     #[inline(always)]
-    const fn plane(self, width: usize) -> usize {
-        self.batch * width.next_multiple_of(MAX_LANES) + MAX_LANES
+    fn inputs(simd: S, tiles: Tiles, first: usize, activations: &[f32], inputs: &mut [f32]) -> u64 {
+        transform_inputs(simd, tiles, first, activations, inputs)
     }
 
-    pub const fn scratch_len(self) -> usize {
-        36 * (self.plane(self.channels) + self.plane(self.columns))
+    /// With the factors of [`winograd_weight_factors`].
+    #[inline(always)]
+    fn evaluate(s: S, [g0, g1, g2]: [S::F; 3]) -> [S::F; 6] {
+        const AT_A: f32 = 1.0 / (2.0 * A * A * (A * A - B * B));
+        const AT_B: f32 = 1.0 / (2.0 * B * B * (B * B - A * A));
+        let even_a = add_scaled(s, s.mul(s.float(AT_A), g0), AT_A * A * A, g2);
+        let even_b = add_scaled(s, s.mul(s.float(AT_B), g0), AT_B * B * B, g2);
+        [
+            g0,
+            add_scaled(s, even_a, AT_A * A, g1),
+            add_scaled(s, even_a, -AT_A * A, g1),
+            add_scaled(s, even_b, AT_B * B, g1),
+            add_scaled(s, even_b, -AT_B * B, g1),
+            g2,
+        ]
     }
 
     #[inline(always)]
-    const fn panels(self) -> Panels {
-        let panel_stride = self.channels * self.panel;
-        Panels { columns: self.panel, panel_stride, tap_strides: [0; 3], group_stride: self.panel, packing: 1 }
+    fn part(_: S, weights: S::F, _: usize) -> S::F {
+        weights
     }
-}
 
-/// Calls `finish(Some(sum), line, row, column, lanes)` for each vector of the result, for some positions twice.
-/// For large images it calls it with `None` some time before, to prefetch what it will touch.
-/// Activations are read in whole vectors, so they need room for a last, partial one.
-#[inline(always)]
-pub fn winograd<S: Simd, T: Tiling<S>>(
-    simd: S,
-    shape: Winograd,
-    activations: &[f32],
-    weights: &[f32],
-    scratch: &mut [f32],
-    mut finish: impl FnMut(Option<S::F>, usize, usize, usize, usize),
-) {
-    let Winograd { channels, columns, batch, .. } = shape;
-    let input_plane = shape.plane(channels);
-    let output_plane = shape.plane(columns);
-    let width = columns.next_multiple_of(MAX_LANES);
-    let (inputs, outputs) = part_mut(scratch, 0, shape.scratch_len()).split_at_mut(36 * input_plane);
-    let tiles = tile_count(shape.lines, shape.rows);
-    let product = Matmul {
-        lines: Axis::ONE,
-        rows: Axis { len: batch, stride: channels.next_multiple_of(MAX_LANES) },
-        columns: columns.next_multiple_of(S::LANES),
-        taps: [Axis::ONE; 3],
-        groups: channels,
-        weights: shape.panels(),
-        block_rows: batch,
-        joins_lines: false,
-        prefetch: shape.prefetch_weights,
-    };
-    // The next batch reads six lines, and a sixth of one is fetched beside each point.
-    let share = (4 * batch * shape.rows.stride).div_ceil(6);
-    let pace = share.div_ceil(width.div_ceil(T::VECTORS * S::LANES) * batch.div_ceil(T::ROWS) * channels);
-    for round in counted(0..tiles.div_ceil(batch)) {
-        let uneven_tiles = transform_inputs(simd, shape, round * batch, activations, inputs);
-        let (next_line, next_row) = corner(shape.lines, shape.rows, (round + 1) * batch);
-        for point in counted(0..36) {
-            // The products touch no new memory, so the images are fetched beside them, a little at each point.
-            for index in counted(0..if shape.prefetch_images { batch } else { 0 }) {
-                let (line, row) = corner(shape.lines, shape.rows, round * batch + index);
-                for vector in counted(0..if point % 2 == 0 && point < 32 { width / MAX_LANES } else { 0 }) {
-                    finish(None, line + point / 8, row + point / 2 % 4, vector * MAX_LANES, 0);
-                }
-            }
-            let outputs = part_mut(outputs, point * output_plane, output_plane);
-            let next_inputs = (next_line + point / 6) * shape.lines.stride + (next_row + 2) * shape.rows.stride;
-            matmul_beside::<S, T, f32, f32>(
-                simd,
-                product,
-                part(inputs, point * input_plane, input_plane),
-                tail(weights, point * shape.matrix_stride),
-                #[inline(always)]
-                |sum, _, row, column, lanes| simd.store(outputs, row * width + column, lanes, sum),
-                #[inline(always)]
-                |pass| {
-                    if shape.prefetch_images {
-                        simd.prefetch(activations, next_inputs + point % 6 * share + pass * pace)
-                    }
-                },
-            );
-        }
-        for index in counted(0..batch.min(tiles - round * batch)) {
-            let (line, row) = corner(shape.lines, shape.rows, round * batch + index);
-            for vector in counted(0..columns.div_ceil(S::LANES)) {
-                let column = vector * S::LANES;
-                let mut sums = [[simd.float(0.0); 4]; 4];
-                if uneven_tiles >> index & 1 == 0 {
-                    transform_output(simd, tail(outputs, index * width + column), output_plane, &mut sums);
-                } else {
-                    let tile = tail(activations, line * shape.lines.stride + row * shape.rows.stride);
-                    convolve_directly(simd, &shape, tile, weights, column, &mut sums);
-                }
-                finish_tile(
-                    &sums,
-                    (line, row),
-                    #[inline(always)]
-                    |sum, line, row| finish(Some(sum), line, row, column, lanes_at::<S>(column, columns)),
-                );
-            }
-        }
+    #[inline(always)]
+    fn output(simd: S, outputs: &[f32], plane: usize, sums: &mut [[S::F; 4]; 4]) {
+        transform_output(simd, outputs, plane, sums);
+    }
+
+    #[inline(always)]
+    fn directly(simd: S, tiles: Tiles, tile: &[f32], taps: Taps<f32>, sums: &mut [[S::F; 4]; 4]) {
+        convolve_directly(simd, tiles, tile, taps, sums);
     }
 }
 
@@ -150,19 +74,18 @@ pub fn winograd<S: Simd, T: Tiling<S>>(
 
 /// Transforms a batch of tiles from the `first`, and gives a bit for each that must be computed directly.
 #[inline(always)]
-fn transform_inputs<S: Simd>(simd: S, shape: Winograd, first: usize, activations: &[f32], inputs: &mut [f32]) -> u64 {
+pub fn transform_inputs<S: Simd>(simd: S, tiles: Tiles, first: usize, activations: &[f32], inputs: &mut [f32]) -> u64 {
     simd.enter(
         #[inline(always)]
         move || {
-            let plane = shape.plane(shape.channels);
-            let width = shape.channels.next_multiple_of(MAX_LANES);
-            let strides = [shape.lines.stride, shape.rows.stride];
+            let plane = tiles.plane(1);
+            let width = tiles.run();
+            let strides = [tiles.lines.stride, tiles.rows.stride];
             let mut uneven_tiles = 0;
-            for index in counted(0..shape.batch) {
-                let (line, row) = corner(shape.lines, shape.rows, first + index);
-                let tile = tail(activations, line * shape.lines.stride + row * shape.rows.stride);
+            for index in counted(0..tiles.batch) {
+                let tile = tail(activations, tiles.start(tiles.corner(first + index)));
                 let mut squares = Squares::new(simd);
-                for vector in counted(0..shape.channels.div_ceil(S::LANES)) {
+                for vector in counted(0..tiles.groups.div_ceil(S::LANES)) {
                     let channel = vector * S::LANES;
                     let from = Grid::new(simd, tile, channel, strides);
                     let mut to = Grid::new(simd, &mut *inputs, index * width + channel, [6 * plane, plane]);
@@ -173,14 +96,14 @@ fn transform_inputs<S: Simd>(simd: S, shape: Winograd, first: usize, activations
                         framed!(simd, own.add_row(simd, y, pixels));
                         rows[y] = framed!(simd, forward(simd, pixels));
                     }, 0 1 2 3 4 5);
-                    framed!(simd, squares.add(simd, own, lanes_at::<S>(channel, shape.channels)));
+                    framed!(simd, squares.add(simd, own, lanes_at::<S>(channel, tiles.groups)));
                     unroll!(x < 6, {
                         let column = column_of(&rows, x);
                         let column = framed!(simd, forward(simd, column));
                         unroll!(y < 6, { to.store(y, x, column[y]) }, 0 1 2 3 4 5);
                     }, 0 1 2 3 4 5);
                 }
-                if !framed!(simd, squares.are_surely_even(simd)) && !is_even(simd, &shape, tile) {
+                if !framed!(simd, squares.are_surely_even(simd)) && !is_even(simd, tiles, tile) {
                     uneven_tiles |= 1 << index;
                 }
             }
@@ -255,17 +178,17 @@ fn add_lanes_apart<S: Simd>(simd: S, x: S::F, distance: usize) -> S::F {
 
 /// Whether a tile is finite, and none of its windows is far smaller than the whole.
 #[inline(always)]
-fn is_even<S: Simd>(simd: S, shape: &Winograd, tile: &[f32]) -> bool {
+fn is_even<S: Simd>(simd: S, tiles: Tiles, tile: &[f32]) -> bool {
     simd.enter(
         #[inline(always)]
         move || {
             let mut squares = [[0.0_f32; 6]; 6];
             for (index, square) in squares.as_flattened_mut().iter_mut().enumerate() {
-                let pixel = tail(tile, index / 6 * shape.lines.stride + index % 6 * shape.rows.stride);
+                let pixel = tail(tile, index / 6 * tiles.lines.stride + index % 6 * tiles.rows.stride);
                 let mut sum = simd.float(0.0);
-                for channel in (0..shape.channels).step_by(S::LANES) {
+                for channel in (0..tiles.groups).step_by(S::LANES) {
                     let values = simd.load(pixel, channel, S::LANES);
-                    let values = simd.first_lanes(lanes_at::<S>(channel, shape.channels), values, simd.float(0.0));
+                    let values = simd.first_lanes(lanes_at::<S>(channel, tiles.groups), values, simd.float(0.0));
                     sum = simd.mul_add(values, values, sum);
                 }
                 *square = bytemuck::cast::<_, [f32; MAX_LANES]>(simd.lanes(simd.bits(sum))).iter().sum();
@@ -279,27 +202,19 @@ fn is_even<S: Simd>(simd: S, shape: &Winograd, tile: &[f32]) -> bool {
 
 /// One vector of each of a tile's sums, by the definition.
 #[inline(always)]
-fn convolve_directly<S: Simd>(
-    simd: S,
-    shape: &Winograd,
-    tile: &[f32],
-    weights: &[f32],
-    column: usize,
-    sums: &mut [[S::F; 4]; 4],
-) {
+pub fn convolve_directly<S: Simd>(simd: S, tiles: Tiles, tile: &[f32], taps: Taps<f32>, sums: &mut [[S::F; 4]; 4]) {
     simd.enter(
         #[inline(always)]
         move || {
-            let first = shape.panels().start(column, 1);
             for (y, sums) in sums.iter_mut().enumerate() {
                 let mut line = [simd.float(0.0); 4];
                 for tap in counted(0..9) {
-                    let weights = tail(weights, (36 + tap) * shape.matrix_stride + first);
-                    let pixels = tail(tile, (y + tap / 3) * shape.lines.stride + tap % 3 * shape.rows.stride);
-                    for channel in counted(0..shape.channels) {
-                        let weight = simd.load(weights, channel * shape.panel, S::LANES);
+                    let weights = tail(taps.weights, tap * taps.tap_stride);
+                    let pixels = tail(tile, (y + tap / 3) * tiles.lines.stride + tap % 3 * tiles.rows.stride);
+                    for channel in counted(0..tiles.groups) {
+                        let weight = simd.load(weights, channel * taps.group_stride, S::LANES);
                         unroll!(x < 4, {
-                            let activation = simd.broadcast(pixels, x * shape.rows.stride + channel);
+                            let activation = simd.broadcast(pixels, x * tiles.rows.stride + channel);
                             line[x] = simd.mul_add(activation, weight, line[x]);
                         }, 0 1 2 3);
                     }
@@ -311,7 +226,7 @@ fn convolve_directly<S: Simd>(
 }
 
 #[inline(always)]
-fn transform_output<S: Simd>(simd: S, outputs: &[f32], plane: usize, sums: &mut [[S::F; 4]; 4]) {
+pub fn transform_output<S: Simd>(simd: S, outputs: &[f32], plane: usize, sums: &mut [[S::F; 4]; 4]) {
     simd.enter(
         #[inline(always)]
         move || {

@@ -3,25 +3,69 @@
 //! The six by six inputs of a tile and the weights are each transformed to 36 points. Each point is a matrix product
 //! over the channels, and a third transform gives the tile's sums.
 
+mod chunked;
 mod float;
 mod integer;
+mod stored;
 
-pub use float::{Winograd, winograd};
-pub use integer::{IntegerWinograd, integer_winograd};
+pub use chunked::{ChunkedWinograd, chunked_winograd};
+pub use float::winograd_weight_factors;
+pub use integer::WINOGRAD_SUM_LIMIT;
+pub use stored::{StoredWinograd, stored_winograd};
 
 use super::tile::{Axis, tile_start};
+use crate::counting::lesser;
+use crate::simd::MAX_LANES;
 
-#[inline(always)]
-const fn tile_count(lines: Axis, rows: Axis) -> usize {
-    lines.len.div_ceil(4) * rows.len.div_ceil(4)
+/// An image in tiles of 4 by 4 outputs, and the room for a batch of them at the points.
+#[derive(Clone, Copy)]
+pub struct Tiles {
+    lines: Axis,
+    rows: Axis,
+    /// The groups of channels that share a lane.
+    groups: usize,
+    batch: usize,
 }
 
-/// The first line and row of a tile. Tiles past the last repeat it.
-#[inline(always)]
-fn corner(lines: Axis, rows: Axis, tile: usize) -> (usize, usize) {
-    let across = rows.len.div_ceil(4);
-    let tile = tile.min(tile_count(lines, rows) - 1);
-    (tile_start(tile / across, 4, lines.len), tile_start(tile % across, 4, rows.len))
+impl Tiles {
+    #[inline(always)]
+    const fn count(self) -> usize {
+        self.lines.len.div_ceil(4) * self.rows.len.div_ceil(4)
+    }
+
+    /// The first line and row of a tile. Tiles past the last repeat it.
+    #[inline(always)]
+    fn corner(self, tile: usize) -> (usize, usize) {
+        let across = self.rows.len.div_ceil(4);
+        let tile = lesser(tile, self.count() - 1);
+        (tile_start(tile / across, 4, self.lines.len), tile_start(tile % across, 4, self.rows.len))
+    }
+
+    /// Where the activations of a corner are.
+    #[inline(always)]
+    const fn start(self, (line, row): (usize, usize)) -> usize {
+        line * self.lines.stride + row * self.rows.stride
+    }
+
+    /// The room for a lane of each group.
+    #[inline(always)]
+    const fn run(self) -> usize {
+        self.groups.next_multiple_of(MAX_LANES)
+    }
+
+    /// The room for one point, with so many runs for each tile. An extra line keeps points in different cache sets.
+    #[inline(always)]
+    const fn plane(self, runs: usize) -> usize {
+        self.batch * runs * self.run() + MAX_LANES
+    }
+}
+
+/// The weights of a vector of columns, as the model has them.
+#[derive(Clone, Copy)]
+pub struct Taps<'a, W> {
+    weights: &'a [W],
+    tap_stride: usize,
+    group_stride: usize,
 }
 
 /// Calls `finish(sum, line, row)` for each sum of the tile at a corner.

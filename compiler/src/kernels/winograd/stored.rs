@@ -1,6 +1,9 @@
-//! The method for floats, which takes five times the weights.
+//! The method for floats whose weights are transformed here, which takes five times their size.
 
-use super::{POINTS, SIDE, TAPS, between_tiles, channels, slides_by_one, tiles};
+use super::{
+    INPUT_INSTRUCTIONS, LEAST_GAIN, OUTPUT_INSTRUCTIONS, POINTS, SIDE, TAPS, between_tiles, channels, is_deep,
+    point_bytes, suits_floats, tiles,
+};
 use crate::emit::{Scope, spelled};
 use crate::error::Result;
 use crate::ir::{Builder, Compute, DType, Kind, View};
@@ -18,14 +21,8 @@ use tflite_aot_runtime::kernels::{self as runtime, Axis};
 
 const FLOAT_BYTES: usize = size_of::<f32>();
 
-/// To transform one vector of a tile's inputs and test it, and to transform one of its outputs. Their loads and
-/// stores count too.
-const INPUT_INSTRUCTIONS: f32 = 400.0;
-const OUTPUT_INSTRUCTIONS: f32 = 220.0;
 /// To add up a tile's test across the lanes, and now and then to repeat it exactly.
 const TEST_INSTRUCTIONS: f32 = 120.0;
-/// The method loses a few bits and much memory, so it has to be this many times as fast.
-const LEAST_GAIN: f32 = 1.25;
 
 /// The tiles of one batch: enough to share the loads of the weights, and no more than the runtime can test.
 const BATCHES: std::ops::RangeInclusive<usize> = 12..=48;
@@ -49,10 +46,7 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
     let machine = *job.machine;
     let (Some(caches), Some(panel_columns)) = (machine.caches, machine.panel_columns) else { return Vec::new() };
     let weights = shape.weights();
-    let is_shared = weights.dims[..shape.axes.lines].iter().all(|&len| len == 1);
-    // Narrow weights stay narrow.
-    let has_weights = is_shared && weights.dtype == DType::F32 && job.builder.is_constant(&weights);
-    if job.is_sensitive || !has_weights || !slides_by_one(&shape) || !job.builder.is_finite(&weights) {
+    if is_deep(&shape, caches) || !suits_floats(job) {
         return Vec::new();
     }
     let padded_columns = shape.columns.next_multiple_of(panel_columns);
@@ -85,10 +79,6 @@ pub fn offers(job: &mut Job) -> Vec<Offer> {
         growth_bytes: weights.len() / TAPS * POINTS * FLOAT_BYTES,
         ..offer
     }]
-}
-
-fn point_bytes(shape: &Shape) -> usize {
-    POINTS * FLOAT_BYTES * channels(shape) * shape.columns
 }
 
 fn largest_batch(shape: &Shape, caches: Caches) -> usize {
@@ -136,10 +126,10 @@ impl Winograd {
         tiles(shape).div_ceil(batch) as f32 * round + tiles(shape) as f32 * output / set.operations_per_cycle
     }
 
-    fn description(self, shape: &Shape, machine: &Machine, batch: usize) -> runtime::Winograd {
+    fn description(self, shape: &Shape, machine: &Machine, batch: usize) -> runtime::StoredWinograd {
         let window = shape.summed_activations();
         let cache_bytes = machine.caches.map_or(usize::MAX, |caches| caches.second_bytes);
-        runtime::Winograd {
+        runtime::StoredWinograd {
             lines: Axis { len: shape.lines.len, ..axis(&window, 0) },
             rows: Axis { len: shape.rows.len, ..axis(&window, 1) },
             channels: channels(shape),
@@ -172,7 +162,11 @@ impl Kernel for Winograd {
         let call = Call::new(compute, scope);
         let prefetches = images(compute).map(|view| call.scope.prefetch(view));
         let prologue = quote!(let Some(sum) = sum else { #(#prefetches)* return };);
-        call.starting_with(quote!(winograd::<_, #tiles>), spelled(&self.description(&shape, machine, batch)), prologue)
+        call.starting_with(
+            quote!(stored_winograd::<_, #tiles>),
+            spelled(&self.description(&shape, machine, batch)),
+            prologue,
+        )
     }
 
     fn layout(&self) -> Layout {
@@ -187,7 +181,7 @@ impl Kernel for Winograd {
 /// Constant weights `[columns, 3, 3, channels]` as `[matrix, columns, channels]`: the points, and then the taps.
 fn transform(builder: &mut Builder, weights: &View) -> Result<View> {
     let [columns, .., channels] = weights.shape::<4>()?;
-    let factors = runtime::Winograd::weight_transform();
+    let factors = runtime::winograd_weight_factors();
     let values = builder.values(&weights.permute(&[0, 3, 1, 2])).unwrap_or_default();
     let matrix_len = columns * channels;
     let mut matrices = vec![0_f32; (POINTS + TAPS) * matrix_len];
