@@ -132,6 +132,11 @@ impl<const DOT: bool, const SQUARES: bool> Simd for Neon<DOT, SQUARES> {
         }
     }
 
+    expressions! {
+        narrow_i8(a: I) -> I = narrow_signed(a);
+        narrow_u8(a: I) -> I = narrow_unsigned(a);
+    }
+
     intrinsics! {
         float(value: f32) -> F = vdupq_n_f32(value);
         add(a: F, b: F) -> F = vaddq_f32(a, b);
@@ -178,8 +183,6 @@ impl<const DOT: bool, const SQUARES: bool> Simd for Neon<DOT, SQUARES> {
         widen_i16(packed: I) -> I = vmovl_s16(vget_low_s16(vreinterpretq_s16_s32(packed)));
         widen_u16(packed: I) -> I = vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vreinterpretq_u16_s32(packed))));
         widen_i8_pairs(packed: I) -> I = vreinterpretq_s32_s16(vmovl_s8(vget_low_s8(vreinterpretq_s8_s32(packed))));
-        narrow_i8(a: I) -> I = narrow_signed(a);
-        narrow_u8(a: I) -> I = narrow_unsigned(a);
         narrow_i16(a: I) -> I = vreinterpretq_s32_s16(vcombine_s16(vqmovn_s32(a), vdup_n_s16(0)));
         interleave_bytes(rows: [I; 4]) -> I = {
             let first = vzip1q_s8(vreinterpretq_s8_s32(rows[0]), vreinterpretq_s8_s32(rows[1]));
